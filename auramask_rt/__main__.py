@@ -1,0 +1,3 @@
+from auramask_rt.cli import main
+
+main(prog_name="aurart")

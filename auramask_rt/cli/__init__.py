@@ -1,0 +1,33 @@
+"""The `aurart` command. Each subcommand parses and prints, and imports its heavy parts only when it runs."""
+
+from typing import Any
+
+import click
+
+from auramask_rt.cli.apply import apply
+from auramask_rt.cli.detector import detector
+from auramask_rt.cli.evaluate import evaluate
+from auramask_rt.cli.export import export
+from auramask_rt.cli.looks import looks
+from auramask_rt.cli.train import train
+from auramask_rt.runtime.errors import AurartError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (AurartError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(
+    cls=_Commands,
+    commands=[apply, detector, evaluate, export, looks, train],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="auramask-rt")
+def main() -> None:
+    """Photo filters that stop face recognisers from matching the person. Start with: aurart apply photos/"""

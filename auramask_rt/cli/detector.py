@@ -1,0 +1,60 @@
+"""`aurart detector`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from auramask_rt.cli import options
+from auramask_rt.cli.frameworks import prepare_export, prepare_training
+from auramask_rt.evaluate.detection import SMALLEST_COUNTED, evaluate_detector
+
+
+@click.group()
+def detector() -> None:
+    """Train, export or measure a face detector."""
+
+
+@detector.command()
+@click.argument("recipe", type=options.FILE)
+@options.schedule_options
+def train(recipe: Path, output: Path, **overrides: Any) -> None:
+    """Train a face detector from a JSON RECIPE."""
+    prepare_training()
+    from auramask_rt.train.recipe import DetectorRecipe, load_recipe
+
+    settings = load_recipe(DetectorRecipe, recipe, **overrides)
+    from auramask_rt.train.detector.training import train_detector
+
+    train_detector(settings, output)
+    click.echo(f"Wrote {output}. Next: aurart detector export {output}")
+
+
+@detector.command()
+@click.argument("model", type=options.FILE)
+@options.onnx_output
+def export(model: Path, output: Path | None) -> None:
+    """Turn a trained .keras detector into an ONNX file for --detector."""
+    prepare_export()
+    from auramask_rt.export.detector import export_detector
+
+    output = output or model.with_suffix(".onnx")
+    click.echo(f"Wrote {output}: largest difference from Keras {export_detector(model, output):.1e}")
+
+
+@detector.command()
+@click.argument("scenes", type=options.FILE)
+@options.detector_source
+@options.as_json
+def evaluate(scenes: Path, detector: str | None, as_json: bool) -> None:
+    """Count the faces found in SCENES, a JSON file of boxes beside a folder of the same name."""
+    report = evaluate_detector(detector, scenes)
+    if as_json:
+        click.echo(json.dumps(asdict(report), indent=2))
+        return
+    click.echo(f"Of {report.faces} faces of {SMALLEST_COUNTED} px and up:")
+    click.echo(f"{report.found:6} found with {report.false_finds} false finds, as apply runs it")
+    for allowed, found in report.found_by_false_finds.items():
+        click.echo(f"{found:6} found with {allowed} false finds")

@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from auramask_rt.runtime.backends import BACKENDS
+from auramask_rt.runtime.looks import LOOKS
+from auramask_rt.runtime.protector import DEFAULT_DEFENSE, MAX_STRENGTH
+
+Command = Callable[..., Any]
+
+PATH = click.Path(path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+LOOK = click.Choice(LOOKS, case_sensitive=False)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+detector_source = click.option(
+    "--detector",
+    metavar="FILE|yunet",
+    help="An ONNX face detector with YuNet's outputs, or 'yunet' to download YuNet.  [default: the bundled one]",
+)
+
+
+def _must_be_onnx(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix != ".onnx":
+        raise click.BadParameter(f"{path} must end in .onnx")
+    return path
+
+
+onnx_output = click.option(
+    "-o", "--output", type=PATH, callback=_must_be_onnx, help="The .onnx file to write.  [default: beside MODEL]"
+)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+protector_options = _together(
+    click.option(
+        "--defense", default=DEFAULT_DEFENSE, metavar="NAME|FILE", help="A bundled defense, or an exported one."
+    ),
+    click.option(
+        "--strength",
+        default=1.0,
+        type=click.FloatRange(0, MAX_STRENGTH, min_open=True),
+        help="More protects better and shows more.",
+    ),
+    click.option("--backend", default="auto", type=click.Choice(BACKENDS), help="auto is the fastest that works here."),
+    detector_source,
+)
+
+schedule_options = _together(
+    click.option("--steps", type=int, help="How many batches to train on."),
+    click.option("--minutes", type=float, help="A time budget for the steps, counted across resumed runs."),
+    click.option("--batch-size", type=int, help="Pictures in a batch."),
+    click.option("--seed", type=int, help="Seeds the weights and the batches."),
+    click.option("-o", "--output", required=True, type=PATH, help="The .keras file to write. Run again to resume."),
+)

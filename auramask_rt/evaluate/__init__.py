@@ -1,0 +1,1 @@
+"""Measures defenses and detectors. It needs no training framework."""

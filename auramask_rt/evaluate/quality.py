@@ -1,0 +1,31 @@
+"""How far a protected face is from the look alone."""
+
+import cv2
+import numpy as np
+
+from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE, fit_similarity, resample
+
+SSIM_SIGMA, SSIM_RADIUS = 1.5, 5
+
+
+def ssim(first: np.ndarray, second: np.ndarray) -> float:
+    """Wang et al.'s SSIM of two uint8 pictures, with its 11 px Gaussian window, averaged over the channels."""
+
+    def local_mean(values: np.ndarray) -> np.ndarray:
+        inner = slice(SSIM_RADIUS, -SSIM_RADIUS)
+        return cv2.GaussianBlur(values, (2 * SSIM_RADIUS + 1,) * 2, SSIM_SIGMA)[inner, inner]
+
+    x, y = first / 255, second / 255
+    mean_x, mean_y = local_mean(x), local_mean(y)
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
+    structure = (2 * (local_mean(x * y) - product) + 0.03**2) / (local_mean(x * x + y * y) - squares + 0.03**2)
+    return float(np.mean(luminance * structure))
+
+
+def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:
+    """SSIM, and PSNR in dB, on the aligned 112 px face."""
+    matrix = fit_similarity(landmarks, FACE_TEMPLATE)
+    before, after = (resample(image, matrix, (FACE_SIZE, FACE_SIZE)) for image in (look, protected))
+    # An unchanged face would otherwise outweigh all the rest in a mean.
+    return ssim(before, after), min(cv2.PSNR(before, after), 50.0)

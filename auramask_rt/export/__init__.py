@@ -1,0 +1,1 @@
+"""Turns trained networks into files that the runtime loads, and checks them."""

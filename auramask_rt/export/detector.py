@@ -1,0 +1,46 @@
+"""The face detector as ONNX, with YuNet's input and outputs."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import tensorflow as tf
+
+from auramask_rt.export.convert import convert
+from auramask_rt.runtime.backends.agreement import FP32_TOLERANCE, probe_crops
+from auramask_rt.runtime.detector import OUTPUTS, STRIDES
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.sessions import open_session
+from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
+from auramask_rt.train.keras_file import load_network
+
+
+def export_detector(source: Path, output: Path) -> float:
+    """Write the `.keras` detector as ONNX and return its largest difference from Keras."""
+    network = load_network(source)
+    if network.name != NAME:
+        raise AurartError(f"{source}: not a network from `aurart detector train`")
+    # YuNet takes BGR. Turning the first kernel round costs nothing at run time.
+    first = next(layer for layer in network.layers if hasattr(layer, "kernel"))
+    crops = probe_crops().astype(np.float32)
+
+    def run(planes: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = {}
+        for stride, grid in zip(STRIDES, network(tf.transpose(planes, (0, 2, 3, 1)), training=False), strict=True):
+            cells = tf.reshape(grid, (tf.shape(grid)[0], -1, LANDMARKS.stop))
+            # YuNet's score is the geometric mean of two outputs, so one serves as both.
+            outputs[f"cls_{stride}"] = outputs[f"obj_{stride}"] = tf.sigmoid(cells[:, :, SCORE])
+            outputs[f"bbox_{stride}"], outputs[f"kps_{stride}"] = cells[:, :, BOX], cells[:, :, LANDMARKS]
+        return outputs
+
+    expected = run(crops.transpose(0, 3, 1, 2))
+    first.kernel.assign(first.kernel.numpy()[:, :, ::-1])
+    model = convert(run, tf.TensorSpec((None, 3, None, None), tf.float32, "input"), source)
+    with atomic_path(output) as partial:
+        onnx.save(model, partial)
+        results = open_session(partial).run(OUTPUTS, {"input": crops[..., ::-1].transpose(0, 3, 1, 2)})
+        error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))
+        if not error <= FP32_TOLERANCE:
+            raise AurartError(f"{output}: not written, since its output differs from Keras's by {error:.2g}")
+    return error

@@ -1,0 +1,62 @@
+"""Aligned crops. Training, the runtime and the judges all cut faces through this module."""
+
+import cv2
+import numpy as np
+
+CROP_SIZE = 128
+# ArcFace's five points for a 112 px face: eyes, nose tip, mouth corners, each pair left to right in the picture.
+FACE_SIZE = 112
+FACE_TEMPLATE = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
+CROP_TEMPLATE = FACE_TEMPLATE + (CROP_SIZE - FACE_SIZE) / 2
+
+
+def fit_similarity(points: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """The 2x3 rotation, scale and shift that takes `points` nearest to `template`."""
+    source, target = points @ [1, 1j], template @ [1, 1j]
+    centred = source - source.mean()
+    turn = np.vdot(centred, target) / np.vdot(centred, centred)
+    shift = target.mean() - turn * source.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def transform(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def scale_of(matrix: np.ndarray) -> float:
+    return float(np.hypot(*matrix[0, :2]))
+
+
+def footprint(matrix: np.ndarray, size: tuple[int, int], shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of the part of a picture of `shape` that `matrix` takes to a crop of `size`."""
+    corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * np.add(size, 1) - 1
+    corners = transform(corners, cv2.invertAffineTransform(matrix))
+    limit = np.array([shape[1], shape[0]])
+    low = np.clip(np.floor(corners.min(axis=0)), 0, limit - 1)
+    high = np.clip(np.ceil(corners.max(axis=0)) + 1, low + 1, limit)
+    return int(low[0]), int(low[1]), int(high[0]), int(high[1])
+
+
+def resample(
+    image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """`cv2.warpAffine` to `size` (width, height), without its aliasing when it shrinks."""
+    shrink = int(1 / scale_of(matrix) + 1 / 3)
+    if 1 < shrink <= min(image.shape[:2]):
+        left, top, right, bottom = footprint(matrix, size, image.shape)
+        left, top = min(left, image.shape[1] - shrink), min(top, image.shape[0] - shrink)
+        # Whole-number factors take OpenCV's fast path.
+        width, height = max((right - left) // shrink, 1), max((bottom - top) // shrink, 1)
+        part = image[top : top + height * shrink, left : left + width * shrink]
+        image = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
+        origin = transform(np.array([left, top]) + (shrink - 1) / 2, matrix)
+        matrix = np.column_stack([matrix[:, :2] * shrink, origin])
+    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border)
+
+
+def crop_face(image: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The crop that a defense sees, and the matrix from the picture to it."""
+    matrix = fit_similarity(landmarks, CROP_TEMPLATE)
+    return resample(image, matrix, (CROP_SIZE, CROP_SIZE)), matrix

@@ -1,0 +1,18 @@
+"""Errors that users are meant to read."""
+
+from importlib.util import find_spec
+
+
+class AurartError(Exception):
+    """Bad input or a missing part. The message names the file and the cause."""
+
+
+class NoFaceError(AurartError):
+    """No face was found. One may have been missed, so the picture can't be called protected."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Fail with the install command unless all of an extra's `modules` are present."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise AurartError(f'{module} is not installed. In the project\'s folder, run: pip install ".[{extra}]"')

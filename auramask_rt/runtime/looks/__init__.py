@@ -1,0 +1,39 @@
+"""pilgram2's 40 filters, compiled to run fast."""
+
+from functools import cache, partial
+
+import numpy as np
+import pilgram2
+
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.looks.compiler import Filter, compile_filter
+
+FILTERS: dict[str, Filter] = {name.lstrip("_"): getattr(pilgram2, name) for name in pilgram2.__all__}
+LOOKS = tuple(FILTERS)
+
+# Every stage runs on one band before the next band starts, so the pixels stay in the processor's cache.
+BAND_PIXELS = 1 << 16
+
+
+class Look:
+    def __init__(self, name: str) -> None:
+        if name not in FILTERS:
+            raise AurartError(f"no look is called {name!r}; choose from {', '.join(LOOKS)}")
+        self.name = name
+        self._stages, self._gradient = compile_filter(FILTERS[name])
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        """A new RGB uint8 picture with the look."""
+        height, width = image.shape[:2]
+        output = np.empty(image.shape, np.uint8)
+        step = max(BAND_PIXELS // width, 1)
+        for start in range(0, height, step):
+            rows = slice(start, start + step)
+            band, positions = image[rows], partial(self._gradient.positions, height, width, rows)
+            for stage in self._stages:
+                band = stage(band, positions)
+            output[rows] = band
+        return output
+
+
+load_look = cache(Look)

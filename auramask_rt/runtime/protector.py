@@ -1,0 +1,116 @@
+"""The main job: a look over the whole picture, and a defense over each face."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from auramask_rt.runtime.align import crop_face
+from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.backends.base import MAX_BATCH
+from auramask_rt.runtime.composite import apply_change
+from auramask_rt.runtime.detector import Detector, Face
+from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.looks import load_look
+from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.photo import read_photo, write_photo
+
+DEFAULT_DEFENSE = "face-et"
+BUNDLED_DEFENSES = {DEFAULT_DEFENSE: Path(__file__).parent / "bundled" / f"{DEFAULT_DEFENSE}.onnx"}
+MAX_STRENGTH = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Protected:
+    image: np.ndarray
+    faces: list[Face]
+
+
+class Protector:
+    """Load once, then call often, from any thread.
+
+    Args:
+        defense: a bundled defense's name, or an `.onnx` or `.engine` file from `aurart export`.
+        look: one of `LOOKS`. By default the defense's own, which is Moon for the bundled one.
+        strength: how much of the defense's change to apply, above 0 and up to 3.
+        backend: `"onnxruntime"`, `"tensorrt"`, or `"auto"` for the fastest that works here.
+        detector: an ONNX file with YuNet's outputs, or `"yunet"` to download that. By default the bundled one.
+    """
+
+    def __init__(
+        self,
+        defense: str | Path = DEFAULT_DEFENSE,
+        *,
+        look: str | None = None,
+        strength: float = 1.0,
+        backend: str = "auto",
+        detector: str | Path | None = None,
+    ) -> None:
+        if not 0 < strength <= MAX_STRENGTH:
+            raise AurartError(f"strength must be above 0 and at most {MAX_STRENGTH:g}, not {strength:g}")
+        self.strength = strength
+        self.defense = _defense_path(defense)
+        self.detector = Detector(detector)
+        self.backend, self.backend_note = open_backend(self.defense, backend)
+        self.look = load_look(look or self.backend.description.look)
+
+    def protect(self, image: np.ndarray, *, allow_no_face: bool = False) -> Protected:
+        """A protected copy of an RGB uint8 picture.
+
+        Raises `NoFaceError` where no face is found, since one may have been missed. With `allow_no_face` such a
+        picture gets the look alone.
+        """
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            came = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+            raise AurartError(f"expected an RGB uint8 array of shape (height, width, 3), not {came}")
+        faces = self.detector(image)
+        if not faces and not allow_no_face:
+            raise NoFaceError("no face found")
+        output = self.look(image)
+        # All crops are cut first, so that no face's change depends on its neighbour's.
+        cuts = [crop_face(output, face.landmarks) for face in faces]
+        batches = [cuts[start : start + MAX_BATCH] for start in range(0, len(cuts), MAX_BATCH)]
+        results = parallel_map(lambda batch: self.backend(np.stack([crop for crop, _ in batch])), batches)
+        for batch, changes in zip(batches, results, strict=True):
+            for (_, to_crop), change in zip(batch, changes, strict=True):
+                apply_change(output, change * np.float32(self.strength), to_crop)
+        return Protected(output, faces)
+
+    def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
+        """Write a protected copy of a photo, in the same format, and return its faces."""
+        source, destination = Path(source), Path(destination)
+        photo = read_photo(source)
+        if destination.exists() and destination.samefile(source):
+            raise AurartError(f"{source}: the output would replace the original")
+        try:
+            result = self.protect(photo.pixels, allow_no_face=allow_no_face)
+        except AurartError as error:
+            raise type(error)(f"{source}: {error}") from error
+        write_photo(replace(photo, pixels=result.image), destination)
+        return result.faces
+
+    @cached_property
+    def settings(self) -> str:
+        """A digest of everything that decides an output."""
+        models = self.defense.read_bytes() + self.detector.path.read_bytes()
+        return hashlib.sha256(models + f"{self.look.name} {self.strength:g}".encode()).hexdigest()
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def __enter__(self) -> "Protector":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _defense_path(defense: str | Path) -> Path:
+    path = BUNDLED_DEFENSES.get(str(defense), Path(defense))
+    if not path.is_file():
+        raise AurartError(f"{defense}: no such file, and no bundled defense ({', '.join(BUNDLED_DEFENSES)})")
+    if path.suffix == ".keras":
+        raise AurartError(f"{path}: export it first, with `aurart export {path}`, and use the .onnx file")
+    return path

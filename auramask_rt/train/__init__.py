@@ -1,0 +1,1 @@
+"""Trains defenses and the face detector in Keras, on any of its backends."""

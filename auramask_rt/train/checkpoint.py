@@ -1,0 +1,76 @@
+"""A run's folder: the checkpoint that resumes it, and labels that are slow to make."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import keras
+import numpy as np
+
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.train.recipe import Schedule
+
+FORMAT_VERSION = 1
+# A resumed run may be made longer or shorter; anything else would be another run.
+ADJUSTABLE = {"steps", "minutes"}
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+
+
+class RunFolder:
+    def __init__(self, output: Path, recipe: Schedule) -> None:
+        if output.suffix != ".keras":
+            raise AurartError(f"{output}: the output's name must end in .keras")
+        self.path = output.with_suffix(".run")
+        self.samples = self.path / "samples.png"
+        self._checkpoint = self.path / "checkpoint.npz"
+        self._recipe = recipe
+        if output.exists() and not self._checkpoint.exists():
+            raise AurartError(f"{output}: exists, and has no checkpoint to resume from. Choose another output.")
+        self.progress, self._values = self._read() if self._checkpoint.exists() else (Progress(), [])
+
+    def _read(self) -> tuple[Progress, list[np.ndarray]]:
+        try:
+            with np.load(self._checkpoint) as stored:
+                header = json.loads(stored["header"].item())
+                values = [stored[f"arr_{index}"] for index in range(len(stored) - 1)]
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+            raise AurartError(f"{self._checkpoint}: not a checkpoint ({error}). Delete it to start again.") from error
+        if header["format_version"] > FORMAT_VERSION:
+            raise AurartError(f"{self._checkpoint}: written by a newer release. Upgrade auramask-rt.")
+        before = self._recipe.model_validate_json(json.dumps(header["recipe"]))
+        if changed := [key for key, value in self._recipe if key not in ADJUSTABLE and value != getattr(before, key)]:
+            raise AurartError(
+                f"{self._checkpoint}: belongs to a run with other settings ({', '.join(changed)}). "
+                "Choose another output, or delete it to start again."
+            )
+        return Progress(header["step"], header["seconds"]), values
+
+    def restore(self, variables: list[keras.Variable]) -> None:
+        if self._values:
+            for variable, value in zip(variables, self._values, strict=True):
+                variable.assign(value)
+
+    def save(self, variables: list[keras.Variable]) -> None:
+        header = {"format_version": FORMAT_VERSION, "recipe": self._recipe.model_dump(mode="json")}
+        with atomic_path(self._checkpoint) as partial:
+            values = [variable.numpy() for variable in variables]
+            np.savez(partial, *values, header=json.dumps(header | vars(self.progress)))
+
+    def cached(self, name: str, sources: Iterable[Path], compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """`compute()`, kept for as long as the `sources` stay the same."""
+        stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
+        path = self.path / f"{name}-{hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:12]}.npy"
+        if not path.exists():
+            result = compute()
+            with atomic_path(path) as partial:
+                np.save(partial, result)
+        return np.load(path)

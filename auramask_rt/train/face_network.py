@@ -1,0 +1,101 @@
+"""The face defense: a VNet whose outputs are smooth, bounded fields.
+
+Bounds, more than any loss, are what keep a face human. The fields carry no colour, so a grey picture stays grey.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from auramask_rt.runtime.align import CROP_SIZE
+from auramask_rt.train.blocks import convolve, residual_stack
+from auramask_rt.train.imaging import blur, gaussian_rows, grey
+from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.recipe import Architecture, Bounds
+
+# The contrast field strengthens or softens whatever is finer than this many pixels.
+DETAIL_SIGMA = 3.0
+
+
+@keras.saving.register_keras_serializable("aurart")
+class StandardGrey(layers.Layer):
+    """Grey with zero mean and unit spread, so that a face looks much the same to the network under every look."""
+
+    def call(self, images: Tensor) -> Tensor:
+        planes = ops.expand_dims(grey(images), -1)
+        centred = planes - ops.mean(planes, axis=(1, 2), keepdims=True)
+        return centred / ops.sqrt(ops.mean(centred * centred, axis=(1, 2), keepdims=True) + 1e-3)
+
+
+@keras.saving.register_keras_serializable("aurart")
+class AddPosition(layers.Layer):
+    """A learned bias for each place: crops are aligned, so the place tells an eye from a cheek."""
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.position = self.add_weight(shape=input_shape[1:], initializer="zeros", name="position")
+
+    def call(self, x: Tensor) -> Tensor:
+        return x + self.position
+
+
+@keras.saving.register_keras_serializable("aurart")
+class BoundedChange(layers.Layer):
+    """From the network's raw heads to the change: shift across, shift down, gain and offset for each crop pixel."""
+
+    def __init__(self, bounds: dict[str, float], **layer_options: Any) -> None:
+        super().__init__(**layer_options)
+        self.bounds = dict(bounds)
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        images, *heads = inputs
+        (across, down), (shade, contrast), (residual,) = (_enlarge(ops.tanh(head)) for head in heads)
+        planes = grey(images)
+        detail = planes - blur(planes, DETAIL_SIGMA)
+        fields = [
+            self.bounds["warp"] * across,
+            self.bounds["warp"] * down,
+            self.bounds["shade"] * shade,
+            self.bounds["contrast"] * contrast * detail + self.bounds["residual"] * residual,
+        ]
+        return ops.stack([ops.multiply(field, _soft_oval()) for field in fields], axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "bounds": dict(self.bounds)}
+
+
+def _enlarge(grid: Tensor) -> list[Tensor]:
+    """Planes of the crop's size. A Gaussian, unlike a bilinear resize, leaves no creases to show on a large face."""
+    size = grid.shape[1]
+    rows = gaussian_rows((np.arange(CROP_SIZE) + 0.5) * size / CROP_SIZE - 0.5, size, 0.55)
+    return [ops.matmul(rows, ops.matmul(plane, rows.T)) for plane in ops.unstack(grid, grid.shape[-1], axis=-1)]
+
+
+def _soft_oval() -> np.ndarray:
+    """One over the face and zero along the crop's edge, so that no seam can show."""
+    steps = np.linspace(-1, 1, CROP_SIZE)
+    radius = (np.abs(steps) ** 3 + np.abs(steps[:, None]) ** 3) ** (1 / 3)
+    inside = np.clip((0.98 - radius) / 0.25, 0, 1)
+    return (inside * inside * (3 - 2 * inside)).astype(np.float32)
+
+
+def build_face_network(arch: Architecture, bounds: Bounds) -> keras.Model:
+    """RGB crops in [0, 1] to their changes."""
+    images = keras.Input((CROP_SIZE, CROP_SIZE, 3), name="images")
+    x = StandardGrey()(images)
+    skips = []
+    for level, (width, convolutions) in enumerate(zip(arch.widths, arch.convolutions, strict=True)):
+        x = AddPosition()(convolve(x, width, kernel=2 if level else 4, stride=2))
+        x = residual_stack(x, x, convolutions)
+        skips.append(x)
+    decoded = [x]
+    for skip, convolutions in zip(skips[-2::-1], arch.convolutions[-2::-1], strict=True):
+        x = layers.UpSampling2D(interpolation="bilinear")(convolve(x, skip.shape[-1], kernel=1))
+        x = residual_stack(layers.Add()([x, skip]), x, convolutions)
+        decoded.insert(0, x)
+    heads = [
+        layers.Conv2D(channels, 1, kernel_initializer="zeros", name=f"{name}_head")(features)
+        for name, channels, features in [("warp", 2, decoded[2]), ("tone", 2, decoded[1]), ("residual", 1, decoded[0])]
+    ]
+    return keras.Model(images, BoundedChange(bounds.model_dump())([images, *heads]), name="face_defense")

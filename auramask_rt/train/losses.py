@@ -1,0 +1,60 @@
+"""What a face defense is trained to lower."""
+
+import numpy as np
+from keras import ops
+
+from auramask_rt.runtime.align import CROP_SIZE
+from auramask_rt.train.imaging import blur, grey
+from auramask_rt.train.onnx_import import Tensor
+
+SSIM_SIGMA = 1.5
+BLEMISH_SIGMAS = (1.5, 3.5, 8.0)
+VISIBLE_CONTRAST = 0.008
+
+
+def feat(similarities: Tensor, match_threshold: float) -> Tensor:
+    """The paper's FEAT, with its distance threshold given as a cosine. Below zero, verification fails."""
+    return ops.mean(ops.abs(similarities)) - match_threshold
+
+
+def aesthetic_losses(looks: Tensor, outputs: Tensor, changes: Tensor) -> dict[str, Tensor]:
+    """Every loss that `recipe.Aesthetics` weighs, between crops with the look alone and with the change too."""
+    # Grey is enough, since a change carries no colour.
+    before, after = grey(looks), grey(outputs)
+    difference = after - before
+    mean_before, mean_difference = blur(before, SSIM_SIGMA), blur(difference, SSIM_SIGMA)
+    mean_after = mean_before + mean_difference
+    variance_before = blur(before * before, SSIM_SIGMA) - mean_before**2
+    variance_after = blur(after * after, SSIM_SIGMA) - mean_after**2
+    variance_difference = blur(difference * difference, SSIM_SIGMA) - mean_difference**2
+    luminance = 1 - mean_difference**2 / (mean_before**2 + mean_after**2 + 0.01**2)
+    structure = 1 - variance_difference / (variance_before + variance_after + 0.03**2)
+    shift_x, shift_y, gain, offset = ops.unstack(changes, 4, axis=-1)
+    return {
+        "ssim": 1 - ops.mean(luminance * structure),
+        "mse": ops.mean(difference * difference),
+        "blemish": _blemish(before, before * gain + offset),
+        "strain": _strain(shift_x) + _strain(shift_y),
+        # What is done to every face alike gives them all the same brows and lines.
+        "shared": ops.mean(ops.mean(difference, axis=0) ** 2),
+    }
+
+
+def _blemish(face: Tensor, paint: Tensor) -> Tensor:
+    """How much `paint` stands out from the face's own texture, from fine lines to broad blotches.
+
+    SSIM forgives a faint mark on smooth skin, and people don't. The same mark is hidden in a brow or a lip.
+    """
+    total = 0.0
+    for sigma in BLEMISH_SIGMAS:
+        smooth_face, smooth_paint = blur(face, sigma), blur(paint, sigma)
+        cover = blur((face - smooth_face) ** 2, sigma * 0.7) + VISIBLE_CONTRAST**2
+        total += ops.mean((paint - smooth_paint) ** 2 / cover)
+        face, paint = smooth_face, smooth_paint
+    return total / len(BLEMISH_SIGMAS)
+
+
+def _strain(shift: Tensor) -> Tensor:
+    """How much a warp stretches and shears the face, as opposed to moving it."""
+    slope = np.diff(np.eye(CROP_SIZE, dtype=np.float32), axis=0)
+    return ops.mean(ops.matmul(slope, shift) ** 2) + ops.mean(ops.matmul(shift, slope.T) ** 2)
