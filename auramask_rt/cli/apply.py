@@ -52,7 +52,7 @@ def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as
         work = batch.run(protector, allow_no_face=allow_no_face)
         outcomes = list(tqdm(work, total=len(batch), unit="file", leave=False, disable=None))
     seconds = time.perf_counter() - started
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     if as_json:
         summary = {status: counts[status] for status in ("protected", *HEADINGS)}
         files = [asdict(outcome) for outcome in outcomes]

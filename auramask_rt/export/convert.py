@@ -16,7 +16,7 @@ OPSET = 17
 
 
 def convert(function: Callable[[Any], dict[str, Any]], signature: tf.TensorSpec, source: Path) -> onnx.ModelProto:
-    """The graph of `function`, whose outputs are named by their keys. tf2onnx goes on after errors: check the result."""
+    """The graph of `function`, with outputs named by their keys. tf2onnx goes on after errors: check the result."""
     if keras.backend.backend() != "tensorflow":
         raise AurartError(f"export needs KERAS_BACKEND=tensorflow, not {keras.backend.backend()}")
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)

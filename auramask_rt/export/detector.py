@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from auramask_rt.export.convert import convert
 from auramask_rt.runtime.backends.agreement import FP32_TOLERANCE, probe_crops
-from auramask_rt.runtime.detector import OUTPUTS, STRIDES
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.sessions import open_session
+from auramask_rt.runtime.yunet import OUTPUTS, STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
 from auramask_rt.train.keras_file import load_network
 

@@ -32,6 +32,6 @@ def apply_change(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> 
         to_band = to_region - [[0, 0, 0], [0, 0, start]]
         across, down, gain, offset = cv2.split(resample(fields, to_band, (width, len(band)), cv2.BORDER_CONSTANT))
         positions = cv2.merge([across, down + start]) + grid[: len(band)]
-        warped = cv2.remap(source, positions, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        warped = cv2.remap(source, positions, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         gain += 1
         band[:] = cv2.merge([cv2.add(plane * gain, offset, dtype=cv2.CV_8U) for plane in cv2.split(warped)])

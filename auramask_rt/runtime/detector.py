@@ -1,29 +1,28 @@
-"""Finds faces with any network that has YuNet's inputs and outputs."""
+"""Finds the faces in a picture, from a close-up to a crowd."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.errors import AurartError, require_extra
-from auramask_rt.runtime.sessions import open_session
+from auramask_rt.runtime.align import resample
+from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
 BUNDLED_DETECTOR = Path(__file__).parent / "bundled" / "detector.onnx"
-YUNET_REPO, YUNET_FILE = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
-
-STRIDES = (8, 16, 32)
-OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 MIN_SCORE = 0.5
+# What scores this much gets a second look.
+CANDIDATE_SCORE = 0.25
 
 # The network sees the picture at halving sizes, so it only has to know faces up to this size.
 LARGEST_FACE = 112
 # Above this many pixels the search starts at half size, which still shows it a face of 24 px.
 FULL_SIZE_PIXELS = 2_500_000
-TILE = 1024
+# A guess smaller than this is left to the size before, which showed the same place in more detail.
+SMALLEST_WHEN_HALVED = 20
 SAME_FACE_OVERLAP = 0.3
+SECOND_LOOK_FACE, SECOND_LOOK_SIDE, SECOND_LOOK_COLUMNS = 56, 96, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,55 +54,47 @@ class Detector:
     """`source` is an ONNX file, `"yunet"` for YuNet from its makers' Hugging Face repo, or None for the bundled one."""
 
     def __init__(self, source: str | Path | None = None, min_score: float = MIN_SCORE) -> None:
-        self.path = _download_yunet() if source == "yunet" else Path(source or BUNDLED_DETECTOR)
+        self.path = download_yunet() if source == "yunet" else Path(source or BUNDLED_DETECTOR)
         self.min_score = min_score
-        self._session = open_session(self.path)
-        if missing := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
-            raise AurartError(f"{self.path}: not a face detector with YuNet's outputs: it has no {min(missing)}")
-        self._input = self._session.get_inputs()[0]
-        # YuNet's own release takes one size only.
-        height, width = self._input.shape[2:]
-        self._fixed_shape = (height, width) if isinstance(height, int) else None
+        self._network = YuNetLike(self.path)
 
     def __call__(self, image: np.ndarray) -> list[Face]:
         """The faces in an RGB uint8 picture, surest first."""
-        found = []
+        found: list[tuple[np.ndarray, ...]] = []
         for scale, level in _pyramid(image):
-            for left, top, tile in _tiles(level, self._fixed_shape or (TILE, TILE)):
-                for scores, points in self._candidates(tile):
-                    # A face that was large where it was seen has the more exact landmarks.
-                    weights = scores**4 * np.minimum(points[:, 1, 1] - points[:, 0, 1], LARGEST_FACE / 2) ** 2
-                    found.append((scores, weights, (points + np.array([left, top]) + 0.5) * scale - 0.5))
-        return _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
+            scores, points = self._network(level, CANDIDATE_SCORE)
+            sizes = (points[:, 1] - points[:, 0]).max(axis=1)
+            kept = sizes >= (SMALLEST_WHEN_HALVED if found else 0)
+            # A face that was large where it was seen has the more exact landmarks.
+            weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
+            found.append((scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5))
+        candidates = _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
+        faces = []
+        for start in range(0, len(candidates), SECOND_LOOK_COLUMNS**2):
+            faces += self._look_again(image, candidates[start : start + SECOND_LOOK_COLUMNS**2])
+        return sorted((face for face in faces if face.score >= self.min_score), key=lambda face: -face.score)
 
-    def _candidates(self, tile: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each stride, scores and Nx7x2 points: two box corners, then the landmarks."""
-        height, width = self._fixed_shape or [-(-side // STRIDES[-1]) * STRIDES[-1] for side in tile.shape[:2]]
-        planes = np.zeros((1, 3, height, width), np.float32)
-        for plane, channel in zip(planes[0, ::-1], cv2.split(tile), strict=True):
-            plane[: tile.shape[0], : tile.shape[1]] = channel
-        outputs = self._session.run(OUTPUTS, {self._input.name: planes})
-        for index, stride in enumerate(STRIDES):
-            face, anything, boxes, landmarks = (output[0] for output in outputs[4 * index : 4 * index + 4])
-            scores = np.sqrt(face * anything)[:, 0]
-            cells = np.flatnonzero(scores >= self.min_score)
-            origins = np.column_stack(np.divmod(cells, width // stride)[::-1])[:, None]
-            centres, halves = boxes[cells, None, :2], np.exp(boxes[cells, None, 2:]) / 2
-            points = np.concatenate([centres - halves, centres + halves, landmarks[cells].reshape(-1, 5, 2)], axis=1)
-            yield scores[cells], (points + origins) * stride
-
-
-def _download_yunet() -> Path:
-    require_extra("hub", "huggingface_hub")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(YUNET_REPO, YUNET_FILE))
-    except Exception as error:  # the hub's errors vary with its HTTP client
-        raise AurartError(
-            f"can't download {YUNET_FILE} from https://huggingface.co/{YUNET_REPO} ({type(error).__name__}). "
-            "Fetch it another way and give its path."
-        ) from error
+    def _look_again(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
+        """Average each score with that of the face upright, mirrored and at a good size. Few false finds pass twice."""
+        side, columns = SECOND_LOOK_SIDE, min(len(faces), SECOND_LOOK_COLUMNS)
+        sheet = np.zeros((-(-len(faces) // columns) * side, columns * side, 3), np.uint8)
+        expected = []
+        for index, face in enumerate(faces):
+            centre, sides = (face.box[:2] + face.box[2:]) / 2, face.box[2:] - face.box[:2]
+            zoom = min(SECOND_LOOK_FACE / sides.max(), 2)
+            across, down = face.landmarks[3:].mean(axis=0) - face.landmarks[:2].mean(axis=0)
+            matrix = cv2.getRotationMatrix2D(tuple(centre), -np.degrees(np.arctan2(across, down)), zoom)
+            matrix[:, 2] += (side - 1) / 2 - centre
+            top, left = np.multiply(divmod(index, columns), side)
+            view = resample(image, matrix, (side, side), cv2.BORDER_CONSTANT)
+            sheet[top : top + side, left : left + side] = cv2.flip(view, 1)
+            expected.append(np.add([left, top], side / 2) + np.outer([-0.5, 0.5], sides * zoom))
+        scores, points = self._network(sheet, min_score=0.05)
+        agrees = overlaps(np.reshape(expected, (-1, 4)), points[:, :2].reshape(-1, 4)) > 0.4
+        seconds = (scores * agrees).max(axis=1, initial=0)
+        return [
+            replace(face, score=float(face.score + second) / 2) for face, second in zip(faces, seconds, strict=True)
+        ]
 
 
 def _pyramid(image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -115,14 +106,6 @@ def _pyramid(image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
         scale *= 2
         yield scale, image
-
-
-def _tiles(image: np.ndarray, shape: tuple[int, int]) -> Iterator[tuple[int, int, np.ndarray]]:
-    """Overlapping parts, so that memory is bounded. A face too large for the overlap is found at the next size."""
-    overlap = 2 * STRIDES[-1]
-    starts = [range(0, max(side - overlap, 1), step - overlap) for side, step in zip(image.shape, shape, strict=False)]
-    for top, left in product(*starts):
-        yield left, top, image[top : top + shape[0], left : left + shape[1]]
 
 
 def _merge(scores: np.ndarray, weights: np.ndarray, points: np.ndarray) -> list[Face]:

@@ -8,7 +8,7 @@ from auramask_rt.runtime.errors import AurartError
 
 
 def open_session(path: Path) -> onnxruntime.InferenceSession:
-    """A session that runs on the caller's thread. These networks are small: whole calls share cores better than layers."""
+    """A session on the caller's thread. With networks this small, whole calls share cores better than layers do."""
     if not path.is_file():
         raise AurartError(f"{path}: no such file")
     options = onnxruntime.SessionOptions()

@@ -53,7 +53,7 @@ def train_defense(recipe: DefenseRecipe, output: Path) -> Description:
         _draw_samples(network, samples, run.samples)
 
     objective, batches = partial(_objective, targets, recipe), partial(draw_batch, portraits, targets, recipe)
-    fit(network, objective, ("similarity", "ssim", "blemish", "strain", "mse", "shared"), batches, recipe, run, publish)
+    fit(network, objective, ("similarity", "ssim", "blemish"), batches, recipe, run, publish)
     return describe()
 
 
@@ -70,14 +70,7 @@ def _objective(
         )
         total += feat(similarities, target.threshold) / len(targets)
         mean_similarity += ops.mean(similarities) / len(targets)
-    return total, {
-        "similarity": mean_similarity,
-        "ssim": 1 - losses["ssim"],
-        "blemish": losses["blemish"],
-        "strain": losses["strain"] * 100,
-        "mse": losses["mse"] * 1000,
-        "shared": losses["shared"] * 1000,
-    }
+    return total, {"similarity": mean_similarity, "ssim": 1 - losses["ssim"], "blemish": losses["blemish"]}
 
 
 def _draw_samples(network: keras.Model, crops: np.ndarray, path: Path) -> None:

@@ -10,6 +10,8 @@ from auramask_rt.train.onnx_import import Tensor
 SSIM_SIGMA = 1.5
 BLEMISH_SIGMAS = (1.5, 3.5, 8.0)
 VISIBLE_CONTRAST = 0.008
+# The step in brightness from one pixel to the next at a feature's edge: what a shift of one pixel amounts to.
+EDGE = 0.1
 
 
 def feat(similarities: Tensor, match_threshold: float) -> Tensor:
@@ -36,7 +38,7 @@ def aesthetic_losses(looks: Tensor, outputs: Tensor, changes: Tensor) -> dict[st
         "blemish": _blemish(before, before * gain + offset),
         "strain": _strain(shift_x) + _strain(shift_y),
         # What is done to every face alike gives them all the same brows and lines.
-        "shared": ops.mean(ops.mean(difference, axis=0) ** 2),
+        "shared": sum(ops.mean(ops.mean(each, axis=0) ** 2) for each in (difference, EDGE * shift_x, EDGE * shift_y)),
     }
 
 

@@ -35,7 +35,7 @@ class Schedule(Section):
     steps: PositiveInt = 10_000
     minutes: PositiveFloat | None = None
     batch_size: PositiveInt = 12
-    learning_rate: PositiveFloat = 0.004
+    learning_rate: PositiveFloat = 0.008
     weight_decay: NonNegativeFloat = 0.05
     seed: NonNegativeInt = 0
 
@@ -55,20 +55,20 @@ class Architecture(Section):
 class Bounds(Section):
     """The most that each field may change a face at strength 1."""
 
-    warp: NonNegativeFloat = 0.8
+    warp: NonNegativeFloat = 1.5
     shade: NonNegativeFloat = 0.08
-    contrast: NonNegativeFloat = 0.5
-    residual: NonNegativeFloat = 0.025
+    contrast: NonNegativeFloat = 0.3
+    residual: NonNegativeFloat = 0.04
 
 
 class Aesthetics(Section):
     """Weights of the aesthetic losses, beside FEAT's 1."""
 
-    ssim: NonNegativeFloat = 1.0
+    ssim: NonNegativeFloat = 0.6
     mse: NonNegativeFloat = 0.0
-    blemish: NonNegativeFloat = 0.0
-    strain: NonNegativeFloat = 0.0
-    shared: NonNegativeFloat = 0.0
+    blemish: NonNegativeFloat = 0.9
+    strain: NonNegativeFloat = 5.0
+    shared: NonNegativeFloat = 250.0
 
 
 class DefenseRecipe(Schedule):

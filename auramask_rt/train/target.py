@@ -44,7 +44,7 @@ class Target:
         self.threshold = match_threshold(sample, np.arange(len(sample)))
 
     def draw_view(self, landmarks: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Row and column matrices that cut this recogniser's input from a crop, as loosely as another detector would."""
+        """Row and column matrices that cut this recogniser's input from a crop, as loosely as a detector would."""
         template = self.recogniser.template
         scale = np.sqrt(landmarks.var(axis=0).sum() / template.var(axis=0).sum()) * random.normal(1, 0.02)
         shift = landmarks.mean(axis=0) - scale * template.mean(axis=0) + random.normal(0, 1, 2)

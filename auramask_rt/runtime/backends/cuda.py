@@ -47,7 +47,8 @@ class Device:
         self._cleanup.callback(self._call, "cudaFreeHost", host)
         (address,) = self._call("cudaMalloc", size)
         self._cleanup.callback(self._call, "cudaFree", address)
-        return Buffer(np.frombuffer((ctypes.c_byte * size).from_address(host), dtype).reshape(shape), address)
+        pinned = memoryview((ctypes.c_byte * size).from_address(host))
+        return Buffer(np.frombuffer(pinned, dtype).reshape(shape), address)
 
     def upload(self, buffer: Buffer, count: int) -> None:
         kind = self._api.cudaMemcpyKind.cudaMemcpyHostToDevice

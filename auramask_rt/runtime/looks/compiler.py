@@ -71,7 +71,7 @@ class _Tracer:
 
     def store_table(self, image: Image.Image) -> None:
         table = np.asarray(image)
-        if not np.array_equal(table, _probe()):
+        if not np.array_equal(table, np.asarray(_probe())):
             self.stages.append(Table(table))
 
     def _then(self, image: Image.Image, stage: Stage) -> Image.Image:

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from auramask_rt.runtime.detector import STRIDES
+from auramask_rt.runtime.yunet import STRIDES
 from auramask_rt.train.blocks import convolve, residual_stack
 
 # Each cell predicts a logit, then a box and five landmarks in YuNet's encoding.
@@ -30,7 +30,8 @@ def build_detector() -> keras.Model:
     # Cells start at "no face", with a box three cells wide.
     prior = np.zeros(LANDMARKS.stop, np.float32)
     prior[SCORE], prior[BOX][2:] = -4, np.log(3)
-    maps, coarser = [], None
+    maps: list[keras.KerasTensor] = []
+    coarser = None
     for stride, feature in zip(STRIDES[::-1], features[::-1], strict=True):
         x = convolve(feature, PYRAMID_WIDTH, kernel=1)
         if coarser is not None:

@@ -3,7 +3,8 @@
 import numpy as np
 from keras import ops
 
-from auramask_rt.runtime.detector import LARGEST_FACE, STRIDES
+from auramask_rt.runtime.detector import LARGEST_FACE
+from auramask_rt.runtime.yunet import STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE
 from auramask_rt.train.detector.scene import Scene
 from auramask_rt.train.detector.tiles import SMALLEST_FACE, TILE

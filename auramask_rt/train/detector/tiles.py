@@ -17,35 +17,34 @@ class Tiles:
     def __init__(self, material: Material) -> None:
         self._material = material
         self._portraits = [scene for scene in material.portraits if not scene.ignored.all()]
-        self._faces = [(scene, index) for scene in material.scenes for index in np.flatnonzero(~scene.ignored)]
-        # Large faces teach the most, and a crowd must not drown the other scenes.
-        weights = [min(scene.sizes[index], 48) ** 2 / np.sqrt(len(scene.ignored)) for scene, index in self._faces]
+        self._faces = [(scene, int(index)) for scene in material.scenes for index in np.flatnonzero(~scene.ignored)]
+        # Faces with some detail teach the most, and a crowd must not drown the other scenes.
+        weights = [min(scene.sizes[index], 36) ** 2 / len(scene.ignored) ** 0.25 for scene, index in self._faces]
         self._cumulative = np.cumsum(weights) / np.sum(weights)
 
     def draw(self, random: np.random.Generator) -> Scene:
-        kind = random.random()
-        if kind < 0.52:
-            scene, index = self._faces[np.searchsorted(self._cumulative[:-1], random.random())]
-            size = min(_log_uniform(random, 18, LARGEST_FACE), 3 * scene.sizes[index])
-            tile = _around_face(scene, index, size, TILE, 0.45, _turn(random, 9), random)
-        elif kind < 0.64:
-            portrait = _pick(self._portraits, random)
-            size = _log_uniform(random, 50, 1.15 * LARGEST_FACE)
-            tile = _around_face(portrait, 0, size, TILE, 0.4, _turn(random, 16), random)
+        if random.random() < 0.45:
+            scene, index = self._pick_face(0.25, random)
+            size = min(_log_uniform(random, 24, 1.15 * LARGEST_FACE), 2.5 * scene.sizes[index])
+            tile = _around_face(scene, index, size, TILE, 0.42, random)
         else:
-            tile = _anywhere(
-                _pick(self._material.scenes if kind < 0.82 else self._material.backgrounds, random), random
-            )
-            for _ in range(random.integers(3)):
-                tile = self._with_portrait(tile, random)
+            pool = self._material.scenes if random.random() < 0.6 else self._material.backgrounds
+            tile = _anywhere(_pick(pool, random), random)
+            for _ in range(random.integers(5)):
+                tile = self._with_pasted_face(tile, random)
         tile = tile.mirrored() if random.random() < 0.5 else tile
         return replace(tile, pixels=_degraded(_recoloured(tile.pixels, random), random))
 
-    def _with_portrait(self, tile: Scene, random: np.random.Generator) -> Scene:
-        size = _log_uniform(random, SMALLEST_FACE + 2, 56)
-        side = int(size * random.uniform(1.3, 2))
-        patch = _around_face(_pick(self._portraits, random), 0, size, side, 0.1, _turn(random, 16), random)
-        return tile.pasted(patch, random.integers(0, TILE - side, 2))
+    def _pick_face(self, portrait_share: float, random: np.random.Generator) -> tuple[Scene, int]:
+        if random.random() < portrait_share:
+            return _pick(self._portraits, random), 0
+        return self._faces[np.searchsorted(self._cumulative[:-1], random.random())]
+
+    def _with_pasted_face(self, tile: Scene, random: np.random.Generator) -> Scene:
+        scene, index = self._pick_face(0.15, random)
+        size = min(_log_uniform(random, 18, 50), 2 * scene.sizes[index])
+        patch = _around_face(scene, index, size, int(size * random.uniform(1.4, 2)), 0.1, random)
+        return tile.pasted(patch, random.integers(0, TILE - len(patch.pixels), 2))
 
 
 def _pick(scenes: list[Scene], random: np.random.Generator) -> Scene:
@@ -61,18 +60,16 @@ def _turn(random: np.random.Generator, spread: float) -> complex:
     return complex(np.exp(1j * np.radians(degrees)))
 
 
-def _around_face(
-    scene: Scene, index: int, size: float, side: int, wander: float, turn: complex, random: np.random.Generator
-) -> Scene:
+def _around_face(scene: Scene, index: int, size: float, side: int, wander: float, random: np.random.Generator) -> Scene:
     target = side * (0.5 + random.uniform(-wander, wander, 2))
-    return scene.viewed(scene.centres[index], target, size / scene.sizes[index], turn, side)
+    return scene.viewed(scene.centres[index], target, size / scene.sizes[index], _turn(random, 11), side)
 
 
 def _anywhere(scene: Scene, random: np.random.Generator) -> Scene:
     source = random.uniform(0.15, 0.85, 2) * scene.pixels.shape[1::-1]
     # With no face to keep upright, any angle is one more picture to learn from.
     turn = _turn(random, 9 if len(scene.ignored) else 90)
-    return scene.viewed(source, np.full(2, TILE / 2), _log_uniform(random, 0.5, 2.5), turn, TILE)
+    return scene.viewed(source, np.full(2, TILE / 2), _log_uniform(random, 0.6, 2.2), turn, TILE)
 
 
 def _recoloured(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,56 @@
+import json
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from auramask_rt import Protector
+from auramask_rt.runtime.photo import read_photo
+from tests.helpers import SAMPLES, TINY_ARCH, aurart, write_recogniser
+
+os.environ["KERAS_BACKEND"] = "tensorflow"
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_user_folders(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+
+
+@pytest.fixture(scope="session")
+def astronaut():
+    return read_photo(SAMPLES / "astronaut.jpg").pixels
+
+
+@pytest.fixture(scope="session")
+def protector():
+    return Protector(backend="onnxruntime")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = tmp_path / "photos"
+    (folder / "trip").mkdir(parents=True)
+    shutil.copy(SAMPLES / "astronaut.jpg", folder / "a.jpg")
+    shutil.copy(SAMPLES / "grace_hopper.jpg", folder / "trip" / "b.jpg")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipe")
+    targets = [str(write_recogniser(folder / f"target{seed}.onnx", seed)) for seed in range(2)]
+    recipe = {"data": [str(SAMPLES)], "targets": targets, "arch": TINY_ARCH, "batch_size": 2, "steps": 6}
+    (folder / "recipe.json").write_text(json.dumps(recipe | {"looks": ["nashville", "any"]}))
+    return folder / "recipe.json"
+
+
+@pytest.fixture(scope="session")
+def trained(tiny_recipe):
+    output = tiny_recipe.with_name("tiny.keras")
+    assert aurart("train", tiny_recipe, "-o", output).exit_code == 0
+    return output

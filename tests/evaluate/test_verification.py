@@ -1,0 +1,74 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from auramask_rt import AurartError, NoFaceError
+from auramask_rt.evaluate.pairs import read_pairs
+from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.verification import evaluate
+from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
+from tests.helpers import SAMPLES, aurart, public_data, write_recogniser
+
+PAIRS = "2\nEileen\t1\t2\nGrace\t1\t2\nEileen\t1\tGrace\t2\n"
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    for name, sample, box in [
+        ("Eileen", "astronaut", (105, 0, 345, 240)),
+        ("Grace", "grace_hopper", (60, 20, 460, 420)),
+    ]:
+        (tmp_path / name).mkdir()
+        for number in (1, 2):
+            face = Image.open(SAMPLES / f"{sample}.jpg").crop(box).resize((200 + number * 25,) * 2)
+            face.save(tmp_path / name / f"{name}_000{number}.jpg")
+    (tmp_path / "pairs.txt").write_text(PAIRS)
+    return tmp_path / "pairs.txt"
+
+
+def test_the_command_shows_clean_and_look_only_rows_beside_the_defense(pairs):
+    judge = write_recogniser(pairs.with_name("judge.onnx"))
+    command = ["evaluate", pairs, "--judge", judge, "--judge-detector", BUNDLED_DETECTOR, "--look", "lark"]
+    clean, alone, protected = json.loads(aurart(*command, "--json").stdout)["rows"]
+    assert (clean["scored"], clean["recall"], alone["name"]) == (2, {"judge": 1.0}, "lark alone")
+    assert 0.8 < protected["ssim"] < 0.97
+    assert "unseen" in aurart(*command).stdout
+
+
+@pytest.mark.parametrize("fault", ["missed_by_judge", "withheld"])
+def test_a_face_that_is_not_seen_is_no_success(pairs, protector, fault):
+    def protect(image):
+        if fault == "withheld":
+            raise NoFaceError
+        return SimpleNamespace(image=np.zeros_like(image))
+
+    faulty = SimpleNamespace(protect=protect, look=protector.look, backend=protector.backend)
+    judge = Recogniser(write_recogniser(pairs.with_name("judge.onnx")))
+    row = evaluate(read_pairs(pairs), [faulty], [judge], Detector()).rows[-1]
+    assert (row.scored, getattr(row, fault), row.recall) == (0, 2, {"judge": None})
+
+
+def test_targets_are_known_by_content_not_name(pairs, protector):
+    judges = [
+        Recogniser(public_data("models", "mfn_casia.onnx")),
+        Recogniser(write_recogniser(pairs.with_name("esp_mfn.onnx"))),
+    ]
+    report = evaluate(read_pairs(pairs), [protector], judges, Detector())
+    assert [judge.trained_against for judge in report.judges] == [True, False]
+
+
+@pytest.mark.parametrize("saved", ["\ufeff" + PAIRS, PAIRS.replace("\n", "\r\n\r\n"), PAIRS.replace("\t", ",")])
+def test_a_pairs_file_reads_the_same_however_it_was_saved(pairs, saved):
+    expected = read_pairs(pairs)
+    pairs.write_bytes(saved.encode())
+    assert read_pairs(pairs) == expected
+
+
+@pytest.mark.parametrize(("line", "cause"), [("Grace one two", "expected"), ("Grace 1 3", "there is no")])
+def test_a_bad_line_is_named(pairs, line, cause):
+    pairs.write_text(PAIRS + line)
+    with pytest.raises(AurartError, match=f"line 5: {cause}"):
+        read_pairs(pairs)

@@ -1,0 +1,71 @@
+import shutil
+
+import pytest
+from PIL import Image
+
+from auramask_rt import AurartError, Batch, Protector
+
+
+def run(protector, *inputs, output=None, **options):
+    return {outcome.source.name: outcome for outcome in Batch(inputs, output).run(protector, **options)}
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_second_run_redoes_only_what_changed(protector, photos):
+    run(protector, photos)
+    Image.open(photos / "a.jpg").resize((400, 400)).save(photos / "a.jpg")
+    outcomes = run(protector, photos)
+    assert (outcomes["a.jpg"].already_done, outcomes["b.jpg"].already_done) == (False, True)
+    assert Image.open(outcomes["a.jpg"].output).size == (400, 400)
+    outcome = run(Protector(look="lark", backend="onnxruntime"), photos)["b.jpg"]
+    assert (outcome.status, outcome.already_done) == ("protected", False)
+
+
+def test_someone_elses_file_is_left_alone_and_not_called_protected(protector, photos, tmp_path):
+    run(protector, photos, output=tmp_path / "out")
+    shutil.copy(photos / "a.jpg", tmp_path / "out")
+    assert run(protector, photos, output=tmp_path / "out")["a.jpg"].status == "failed"
+    assert (tmp_path / "out" / "a.jpg").read_bytes() == (photos / "a.jpg").read_bytes()
+
+
+def test_no_choice_of_output_replaces_an_original(protector, photos, tmp_path):
+    before = contents(photos)
+    (tmp_path / "link").symlink_to(photos)
+    for output in (photos, tmp_path / "link", photos / "trip" / ".."):
+        with pytest.raises(AurartError, match="must not be the input"):
+            Batch([photos], output)
+        assert run(protector, photos / "a.jpg", output=output)["a.jpg"].status == "failed"
+    assert contents(photos) == before
+
+
+def test_an_output_folder_inside_the_input_is_not_read(protector, photos):
+    run(protector, photos, output=photos / "out")
+    run(protector, photos, output=photos / "out")
+    assert set(contents(photos / "out")) == {"a.jpg", "trip/b.jpg"}
+
+
+def test_two_inputs_never_share_an_output(protector, photos, tmp_path):
+    shutil.copy(photos / "trip" / "b.jpg", photos / "trip" / "A.JPG")
+    outcomes = run(protector, photos / "a.jpg", photos / "trip" / "A.JPG", output=tmp_path / "out")
+    assert [outcome.status for outcome in outcomes.values()] == ["protected", "failed"]
+
+
+def test_a_look_only_copy_does_not_outlive_its_flag(protector, photos):
+    Image.new("RGB", (80, 80), "teal").save(photos / "sea.png")
+    written = run(protector, photos, allow_no_face=True)["sea.png"].output
+    assert written.exists()
+    assert run(protector, photos)["sea.png"].status == "no_face"
+    assert not written.exists()
+
+
+def test_a_full_disk_leaves_no_half_file(protector, photos, tmp_path, monkeypatch):
+    def save_half(_image, path, *_, **__):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Image.Image, "save", save_half)
+    assert "No space left" in run(protector, photos, output=tmp_path / "out")["a.jpg"].error
+    assert contents(tmp_path / "out") == {}

@@ -1,0 +1,38 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from auramask_rt import LOOKS, AurartError
+from auramask_rt.runtime.looks import FILTERS, load_look
+from tests.helpers import difference
+
+
+def error_against_pilgram(name, image):
+    return difference(load_look(name)(image), FILTERS[name](Image.fromarray(image)))
+
+
+def test_there_are_forty():
+    assert len(LOOKS) == 40
+
+
+@pytest.mark.parametrize("name", LOOKS)
+@pytest.mark.parametrize("size", [(512, 512), (333, 701), (1001, 17), (3, 211)])
+def test_a_photo_comes_out_as_from_pilgram(name, size, astronaut):
+    error = error_against_pilgram(name, cv2.resize(astronaut, size))
+    assert error.mean() < 1
+    assert error.max() <= 12
+
+
+@pytest.mark.parametrize("name", LOOKS)
+@given(height=st.integers(1, 40), width=st.integers(20, 40), turned=st.booleans(), seed=st.integers(0, 99))
+def test_any_colours_in_any_shape_come_out_as_from_pilgram(name, height, width, turned, seed):
+    noise = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+    assert error_against_pilgram(name, noise.transpose(1, 0, 2) if turned else noise).mean() < 1
+
+
+def test_an_unknown_look_lists_the_known():
+    with pytest.raises(AurartError, match=r"'mon'.*moon"):
+        load_look("mon")

@@ -1,0 +1,79 @@
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from auramask_rt.runtime.backends.agreement import probe_crops
+from auramask_rt.train import loop
+from auramask_rt.train.checkpoint import Progress
+from auramask_rt.train.keras_file import load_defense
+from auramask_rt.train.recipe import Schedule
+from tests.helpers import SAMPLES, aurart
+
+
+def changes_of(path):
+    return np.asarray(load_defense(path)[0](probe_crops() / np.float32(255)))
+
+
+def test_a_run_leaves_a_described_defense_and_a_picture(trained):
+    description = load_defense(trained)[1]
+    assert (description.look, description.steps) == ("nashville", 6)
+    assert list(description.targets.values()) == ["target0", "target1"]
+    assert Image.open(trained.with_suffix(".run") / "samples.png").size == (2 * 192, 3 * 192)
+
+
+def test_a_killed_run_resumes_to_the_same_result(tiny_recipe, trained, tmp_path, monkeypatch):
+    real_rate = loop.learning_rate
+
+    def die_at_step_three(schedule, progress):
+        if progress.step == 3:
+            raise KeyboardInterrupt
+        return real_rate(schedule, progress)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "learning_rate", die_at_step_three)
+        assert aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").exit_code == 1
+    assert load_defense(tmp_path / "d.keras")[1].steps == 3
+    assert "3/6" in aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").stderr.split("%|")[1]
+    assert np.abs(changes_of(trained)).max() > 1e-3
+    assert changes_of(tmp_path / "d.keras") == pytest.approx(changes_of(trained), abs=1e-5)
+
+
+def test_earlier_work_is_never_trained_over(tiny_recipe, trained, tmp_path):
+    assert "other settings (seed)" in aurart("train", tiny_recipe, "--seed", 5, "-o", trained).stderr
+    (tmp_path / "mine.keras").write_text("precious")
+    assert "no checkpoint" in aurart("train", tiny_recipe, "-o", tmp_path / "mine.keras").stderr
+
+
+def test_flags_alone_train_until_the_time_budget_is_spent(tiny_recipe, tmp_path):
+    flags = ["--arch", "vnet", "--look", "moon", "--data", SAMPLES, "--target", tiny_recipe.with_name("target0.onnx")]
+    result = aurart("train", *flags, "--batch-size", 2, "--steps", 9999, "--minutes", 1e-4, "-o", tmp_path / "d.keras")
+    assert "after 1 steps" in result.stdout
+
+
+def test_the_learning_rate_follows_whichever_budget_ends_first():
+    schedule = Schedule(steps=1000, minutes=10, learning_rate=1)
+    assert loop.learning_rate(schedule, Progress(500, 60)) == pytest.approx(0.5)
+    assert loop.learning_rate(schedule, Progress(500, 540)) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+def test_every_keras_backend_learns_a_defense_that_the_others_load(tiny_recipe, tmp_path, backend):
+    if not importlib.util.find_spec(backend):
+        pytest.skip(f"{backend} is not installed")
+    recipe = json.loads(tiny_recipe.read_text()) | {"looks": ["moon"], "steps": 40, "learning_rate": 0.05}
+    recipe["aesthetics"] = {"ssim": 1e-3, "blemish": 1e-3, "strain": 1e-3, "shared": 1e-3, "mse": 1e-3}
+    (tmp_path / "r.json").write_text(json.dumps(recipe))
+    command = [sys.executable, "-m", "auramask_rt", "train", tmp_path / "r.json", "-o", tmp_path / "d.keras"]
+    result = subprocess.run(command, env=os.environ | {"KERAS_BACKEND": backend}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    similarities = [float(each) for each in re.findall(r"similarity=([-\d.]+)", result.stderr)]
+    assert similarities[-1] < similarities[0] - 0.02
+    assert np.abs(changes_of(tmp_path / "d.keras")).max() > 0.01

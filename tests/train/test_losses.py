@@ -1,0 +1,64 @@
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+from skimage.metrics import structural_similarity
+
+from auramask_rt.runtime.composite import apply_change
+from auramask_rt.train.imaging import composite, grey
+from auramask_rt.train.losses import aesthetic_losses, feat
+from tests.helpers import difference
+
+
+def losses_for(crops, changes):
+    crops, changes = tf.constant(crops, tf.float32), tf.constant(changes, tf.float32)
+    return {name: float(value) for name, value in aesthetic_losses(crops, composite(crops, changes), changes).items()}
+
+
+@pytest.fixture
+def crop(astronaut):
+    return cv2.GaussianBlur(astronaut[56:184, 161:289], (0, 0), 1)
+
+
+@pytest.fixture
+def change(protector, crop):
+    return protector.backend(crop[None])[0]
+
+
+def test_training_and_the_runtime_composite_alike(crop, change):
+    trained = composite(tf.constant(crop[None] / np.float32(255)), tf.constant(change[None])).numpy()[0]
+    applied = crop.copy()
+    apply_change(applied, change, np.eye(2, 3))
+    # The runtime interpolates cubically, and training linearly.
+    assert difference(applied, (trained * 255).round()).mean() < difference(applied, crop).mean() / 8
+
+
+def test_feat_is_the_papers():
+    assert float(feat(tf.constant([0.5, -0.1]), 1 - 0.68)) == pytest.approx(0.3 - 0.32, abs=1e-6)
+
+
+def test_ssim_is_scikit_images(crop, change):
+    crops = tf.constant(crop[None] / np.float32(255))
+    before, after = (grey(each).numpy()[0] for each in (crops, composite(crops, tf.constant(change[None]))))
+    pair = (np.pad(each, 5, "reflect") for each in (before, after))
+    expected = structural_similarity(*pair, data_range=1, gaussian_weights=True, use_sample_covariance=False)
+    assert 1 - losses_for(crops, change[None])["ssim"] == pytest.approx(expected, abs=0.002)
+
+
+def test_no_change_costs_nothing(crop):
+    assert max(losses_for(crop[None] / 255, np.zeros((1, 128, 128, 4))).values()) < 1e-4
+
+
+def test_a_line_is_a_worse_blemish_on_smooth_skin_than_in_texture(crop):
+    line = np.zeros((1, 128, 128, 4))
+    line[:, 45, 30:100, 3] = 0.03
+    smooth, textured = (
+        losses_for(each, line)["blemish"] for each in (np.full((1, 128, 128, 3), 0.5), crop[None] / 255)
+    )
+    assert smooth > 3 * textured
+
+
+def test_only_what_faces_have_in_common_is_shared():
+    flat, brighter = np.full((2, 128, 128, 3), 0.5), np.full((128, 128, 4), [0, 0, 0, 0.1])
+    assert losses_for(flat, np.stack([brighter, brighter]))["shared"] == pytest.approx(0.01, rel=1e-3)
+    assert losses_for(flat, np.stack([brighter, -brighter]))["shared"] == pytest.approx(0, abs=1e-8)
