@@ -23,8 +23,8 @@ SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 92},
     "PNG": {"compress_level": 3},
     "WEBP": {"quality": 92},
-    "HEIF": {"quality": 80},
-    "AVIF": {"quality": 85},
+    "HEIF": {"quality": 60, "enc_params": {"preset": "ultrafast"}},
+    "AVIF": {"quality": 85, "speed": 9},
     "TIFF": {"compression": "tiff_lzw"},
     "BMP": {},
 }

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -27,7 +27,9 @@ def test_a_photo_comes_out_as_from_pilgram(name, size, astronaut):
 
 
 @pytest.mark.parametrize("name", LOOKS)
-@given(height=st.integers(1, 40), width=st.integers(20, 40), turned=st.booleans(), seed=st.integers(0, 99))
+@example(height=20, width=20, turned=False, seed=0)
+@example(height=48, width=48, turned=False, seed=0)
+@given(height=st.integers(1, 70), width=st.integers(30, 70), turned=st.booleans(), seed=st.integers(0, 99))
 def test_any_colours_in_any_shape_come_out_as_from_pilgram(name, height, width, turned, seed):
     noise = np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
     assert error_against_pilgram(name, noise.transpose(1, 0, 2) if turned else noise).mean() < 1

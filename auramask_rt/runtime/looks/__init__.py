@@ -4,6 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 import pilgram2
+from PIL import Image
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks.compiler import Filter, compile_filter
@@ -13,6 +14,8 @@ LOOKS = tuple(FILTERS)
 
 # Every stage runs on one band before the next band starts, so the pixels stay in the processor's cache.
 BAND_PIXELS = 1 << 16
+# In a picture this small, half a pixel is a long way along a gradient, and pilgram2 itself is quick.
+TINY_SIDE = 48
 
 
 class Look:
@@ -25,6 +28,8 @@ class Look:
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """A new RGB uint8 picture with the look."""
         height, width = image.shape[:2]
+        if max(height, width) < TINY_SIDE:
+            return np.array(FILTERS[self.name](Image.fromarray(image)))
         output = np.empty(image.shape, np.uint8)
         step = max(BAND_PIXELS // width, 1)
         for start in range(0, height, step):
