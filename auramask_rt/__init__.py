@@ -1,9 +1,10 @@
 """Photo filters that look like Instagram's and stop face recognisers from matching the person."""
 
+from auramask_rt.runtime.backends import BACKENDS
 from auramask_rt.runtime.batch import Batch, Outcome
 from auramask_rt.runtime.detector import Face
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import Protected, Protector
 
-__all__ = ["LOOKS", "AurartError", "Batch", "Face", "NoFaceError", "Outcome", "Protected", "Protector"]
+__all__ = ["BACKENDS", "LOOKS", "AurartError", "Batch", "Face", "NoFaceError", "Outcome", "Protected", "Protector"]

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from onnx import helper, numpy_helper
 
 from auramask_rt.cli import main
+from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.runtime.align import FACE_TEMPLATE
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +26,11 @@ def public_data(*parts):
 def aurart(*arguments):
     """Run the command. An exception that would be a traceback fails the test."""
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def crops_for(description):
+    """What a defense is shown of the two bundled faces."""
+    return network_inputs(load_portraits(None), description)
 
 
 def difference(first, second):

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from auramask_rt.cli.apply import apply
+from auramask_rt.cli.bench import bench
 from auramask_rt.cli.detector import detector
+from auramask_rt.cli.doctor import doctor
 from auramask_rt.cli.evaluate import evaluate
 from auramask_rt.cli.export import export
 from auramask_rt.cli.looks import looks
@@ -25,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[apply, detector, evaluate, export, looks, train],
+    commands=[apply, bench, detector, doctor, evaluate, export, looks, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="auramask-rt")

@@ -30,6 +30,7 @@ HEADINGS = {
     "--look", type=options.LOOK, metavar="NAME", help="One of `aurart looks`.  [default: moon, or the defense's own]"
 )
 @options.protector_options
+@click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
 @click.option("--allow-no-face", is_flag=True, help="Write photos in which no face is found, with the look alone.")
 @options.as_json
 def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as_json: bool, **settings: Any) -> None:
@@ -47,8 +48,8 @@ def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as
             "backend": protector.backend.name,
         }
         click.echo("Using " + ", ".join(f"{name} {value}" for name, value in used.items()), err=True)
-        if protector.backend_note:
-            click.echo(protector.backend_note, err=True)
+        for note in protector.backend_notes:
+            click.echo(note, err=True)
         work = batch.run(protector, allow_no_face=allow_no_face)
         outcomes = list(tqdm(work, total=len(batch), unit="file", leave=False, disable=None))
     seconds = time.perf_counter() - started

@@ -23,9 +23,10 @@ def detector() -> None:
 def train(recipe: Path, output: Path, **overrides: Any) -> None:
     """Train a face detector from a JSON RECIPE."""
     prepare_training()
-    from auramask_rt.train.recipe import DetectorRecipe, load_recipe
+    from auramask_rt.train.recipe import DetectorRecipe
+    from auramask_rt.train.settings import load_settings
 
-    settings = load_recipe(DetectorRecipe, recipe, **overrides)
+    settings = load_settings(DetectorRecipe, recipe, **overrides)
     from auramask_rt.train.detector.training import train_detector
 
     train_detector(settings, output)

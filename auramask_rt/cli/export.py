@@ -1,31 +1,94 @@
 """`aurart export`."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
-from auramask_rt.runtime.engine import NOT_INSTALLED, installed_libraries, library_version
+from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.tables import STANDING
+from auramask_rt.export.hints import Hints
+from auramask_rt.runtime.description import PRECISIONS
+
+if TYPE_CHECKING:
+    from auramask_rt.export.defense import Exported
 
 
 @click.command()
-@click.argument("model", type=options.FILE)
+@click.argument("model")
 @options.onnx_output
-@click.option("--engine/--no-engine", default=True, help="Build an FP16 engine too, if TensorRT is installed.")
-def export(model: Path, output: Path | None, engine: bool) -> None:
-    """Turn a trained .keras defense into ONNX, and into a TensorRT engine beside it."""
-    prepare_export()
-    from auramask_rt.export.defense import export_engine, export_onnx
+@click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS),
+    help="Of the graph and the engine.  [default: fp32, and an fp16 engine]",
+)
+@click.option("--profile", metavar="NAME|FILE", help="jetson, desktop-rtx, datacentre, cpu, or a JSON file like them.")
+@click.option("--engine/--no-engine", default=None, help="Build an engine too.  [default: if TensorRT is installed]")
+@options.faces
+@click.option(
+    "--judge", "judges", multiple=True, type=options.FILE, help="An ONNX recogniser, to report protection. Repeatable."
+)
+@click.option("--triton", type=options.PATH, metavar="DIR", help="Also add the model to this Triton repository.")
+@options.hint_options
+@options.as_json
+def export(
+    model: str,
+    output: Path | None,
+    precision: str | None,
+    profile: str | None,
+    engine: bool | None,
+    faces: Path | None,
+    judges: tuple[Path, ...],
+    triton: Path | None,
+    as_json: bool,
+    **hints: Any,
+) -> None:
+    """Turn a defense into ONNX, and into a TensorRT engine beside it.
 
-    output = output or model.with_suffix(".onnx")
-    click.echo(f"Wrote {output}: error against Keras {export_onnx(model, output):.5%}")
-    plan = output.with_suffix(".engine")
-    if engine and installed_libraries():
-        error = export_engine(output, plan)
-        click.echo(f"Wrote {plan} with {library_version()}: error of its FP16 graph {error:.2%}, on the CPU")
-        return
-    if engine:
-        click.echo(f"No engine was built: {NOT_INSTALLED}")
-    if plan.exists():
-        click.echo(f"{plan} is from an earlier export, and was not updated.")
+    MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, or an
+    .onnx file from an earlier export.
+    """
+    prepare_export(from_keras=not model.endswith(".onnx"))
+    from auramask_rt.export.defense import export_defense
+    from auramask_rt.export.profile import load_profile
+    from auramask_rt.export.sources import default_output, locate
+
+    settings = load_profile(profile, precision=precision, engine=engine)
+    exported = export_defense(
+        locate(model),
+        output or default_output(model, settings.precision),
+        settings,
+        hints=Hints(**hints),
+        faces=faces,
+        judges=[Recogniser(path) for path in judges],
+        triton=triton,
+    )
+    click.echo(json.dumps(asdict(exported), indent=2, default=str) if as_json else _summary(exported))
+
+
+def _summary(exported: "Exported") -> str:
+    from tabulate import tabulate
+
+    description, verdicts = exported.description, exported.comparisons[0].protection
+    headers = [f"On {exported.faces} faces", "agreement\n(dB)"]
+    headers += [f"{each.judge}, {STANDING[each.trained_against]}\nsimilarity, still matched" for each in verdicts]
+    rows = [
+        [row.name, row.psnr]
+        + [
+            f"{each.similarity:.3f}" + ("" if each.matched is None else f", {each.matched:.0%}")
+            for each in row.protection
+        ]
+        for row in exported.comparisons
+    ]
+    lines = [tabulate(rows, headers, floatfmt=".1f", missingval="-", disable_numparse=list(range(2, len(headers)))), ""]
+    if description.kind == "frame":
+        lines.append(
+            f"It imitates {description.look or 'no look'}, on faces with eyes {description.eye_distance:g} px apart."
+        )
+    if not verdicts and (description.precision == "int8" or not description.targets):
+        lines.append("Its protection was not measured. Give --judge and --faces to see it.")
+    return "\n".join([*lines, *exported.notes, *(f"Wrote {click.format_filename(path)}" for path in exported.files)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from auramask_rt.export.hints import PIXEL_RANGES, Hints
 from auramask_rt.runtime.backends import BACKENDS
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import DEFAULT_DEFENSE, MAX_STRENGTH
@@ -45,10 +46,12 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
     return decorate
 
 
+defense = click.option(
+    "--defense", default=DEFAULT_DEFENSE, metavar="NAME|FILE", help="A bundled defense, or an exported one."
+)
+
 protector_options = _together(
-    click.option(
-        "--defense", default=DEFAULT_DEFENSE, metavar="NAME|FILE", help="A bundled defense, or an exported one."
-    ),
+    defense,
     click.option(
         "--strength",
         default=1.0,
@@ -57,6 +60,26 @@ protector_options = _together(
     ),
     click.option("--backend", default="auto", type=click.Choice(BACKENDS), help="auto is the fastest that works here."),
     detector_source,
+)
+
+faces = click.option(
+    "--faces", type=FOLDER, help="Photos of different people, to calibrate INT8 and to compare on.  [default: two]"
+)
+
+hint_options = _together(
+    click.option("--look", type=LOOK, metavar="NAME", help="Foreign models: the look imitated.  [default: found]"),
+    click.option("--size", type=click.IntRange(32), help="Foreign models of no fixed size: the side.  [default: 224]"),
+    click.option(
+        "--eye-distance",
+        type=click.FloatRange(8, 1000),
+        help="Foreign models: pixels between the eyes in training.  [default: as in the paper]",
+    ),
+    click.option(
+        "--pixel-range",
+        default=Hints.pixel_range,
+        type=click.Choice(list(PIXEL_RANGES)),
+        help="Foreign models: 0 to 1, -1 to 1, or 0 to 255.",
+    ),
 )
 
 schedule_options = _together(

@@ -11,6 +11,7 @@ from auramask_rt.cli.frameworks import prepare_training
 
 @click.command()
 @click.argument("recipe", required=False, type=options.FILE)
+@click.option("--kind", type=click.Choice(["face", "frame"]), help="frame is the paper's kind.  [default: face]")
 @click.option("--arch", type=click.Choice(["vnet"]), help="The network.  [default: vnet]")
 @click.option("--look", "looks", multiple=True, metavar="NAME", help="A look to train under, or 'any'. Repeatable.")
 @click.option("--data", multiple=True, type=options.FOLDER, help="A folder of portraits. Repeatable.")
@@ -20,11 +21,11 @@ from auramask_rt.cli.frameworks import prepare_training
 @options.detector_source
 @options.schedule_options
 def train(recipe: Path | None, arch: str | None, output: Path, **overrides: Any) -> None:
-    """Train a face defense, from a JSON RECIPE, from flags, or from both (flags win)."""
+    """Train a defense, from a JSON RECIPE, from flags, or from both (flags win)."""
     prepare_training()
-    from auramask_rt.train.recipe import DefenseRecipe, load_recipe
+    from auramask_rt.train.recipe import load_defense_recipe
 
-    settings = load_recipe(DefenseRecipe, recipe, arch=arch and {"name": arch}, **overrides)
+    settings = load_defense_recipe(recipe, arch=arch and {"name": arch}, **overrides)
     from auramask_rt.train.defense import train_defense
 
     click.echo(f"Checkpoints and samples.png go to {output.with_suffix('.run')}", err=True)

@@ -1,4 +1,4 @@
-"""How far a protected face is from the look alone."""
+"""How far one picture is from another."""
 
 import cv2
 import numpy as np
@@ -29,3 +29,8 @@ def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray)
     before, after = (resample(image, matrix, (FACE_SIZE, FACE_SIZE)) for image in (look, protected))
     # An unchanged face would otherwise outweigh all the rest in a mean.
     return ssim(before, after), min(cv2.PSNR(before, after), 50.0)
+
+
+def output_psnr(outputs: np.ndarray, reference: np.ndarray) -> float:
+    """How closely two forms of a network agree, in dB. Equal outputs give 99."""
+    return min(cv2.PSNR(outputs.ravel(), reference.ravel()), 99.0)

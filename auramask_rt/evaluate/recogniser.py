@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.align import fit_similarity, resample
+from auramask_rt.runtime.align import cut_face
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.sessions import open_session
 
@@ -33,7 +33,7 @@ class Recogniser:
             ) from error
 
     def crop(self, image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-        return resample(image, fit_similarity(landmarks, self.template), self.size)
+        return cut_face(image, landmarks, self.template, self.size[::-1]).pixels
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         """The unit embedding of one RGB uint8 crop."""

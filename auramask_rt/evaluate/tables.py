@@ -2,6 +2,7 @@
 
 from auramask_rt.evaluate.verification import Report
 
+STANDING = {True: "trained-against", False: "unseen", None: "maybe trained-against"}
 MEASURES = {
     "recall": "Matched with another, clean photo of the person (recall)",
     "matches_original": "Matched with its own original",
@@ -12,7 +13,7 @@ MEASURES = {
 def verification_tables(report: Report) -> str:
     from tabulate import tabulate
 
-    judges = [f"{judge.name}\n{'trained-against' if judge.trained_against else 'unseen'}" for judge in report.judges]
+    judges = [f"{judge.name}\n{STANDING[judge.trained_against]}" for judge in report.judges]
     parts = [
         f"{report.pairs} same-person pairs, after JPEG {report.jpeg_quality}, "
         f"at a false-accept rate of {report.false_accept_rate:.1%}"

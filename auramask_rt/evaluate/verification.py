@@ -24,7 +24,7 @@ JPEG_QUALITY = 75
 @dataclass(frozen=True)
 class Judge:
     name: str
-    trained_against: bool
+    trained_against: bool | None
     threshold: float
 
 
@@ -114,7 +114,7 @@ class _Panel:
                 return None
             if look and path in self._clean:
                 qualities[path] = face_quality(look(original), treated, self._clean[path].landmarks)
-            return _through_jpeg(treated)
+            return through_jpeg(treated)
 
         seen, same = self._sightings(name, self._treated, posted), self._pairs.same
         scored = sum(first in seen and second in self._clean for first, second in same)
@@ -134,7 +134,7 @@ class _Panel:
 def evaluate(
     pairs: Pairs, protectors: Sequence[Protector], recognisers: Sequence[Recogniser], detector: Detector
 ) -> Report:
-    """A clean row, then for each protector a row with its look alone and a protected row."""
+    """A clean row, then for each protector of one defense a row with its look alone and a protected row."""
     if len({recogniser.name for recogniser in recognisers}) < len(recognisers):
         raise AurartError("two judges have the same file name")
     panel = _Panel(pairs, recognisers, detector)
@@ -147,12 +147,12 @@ def evaluate(
         ]
 
     rows = [panel.measure("clean", lambda image: image), *(row for each in protectors for row in rows_for(each))]
-    targets = {digest for protector in protectors for digest in protector.backend.description.targets}
-    judges = [Judge(r.name, r.sha256 in targets, t) for r, t in zip(recognisers, panel.thresholds, strict=True)]
+    was_target = protectors[0].backend.description.was_trained_against
+    judges = [Judge(r.name, was_target(r.sha256), t) for r, t in zip(recognisers, panel.thresholds, strict=True)]
     return Report(len(pairs.same), judges, rows)
 
 
-def _through_jpeg(image: np.ndarray) -> np.ndarray:
+def through_jpeg(image: np.ndarray) -> np.ndarray:
     encoded = io.BytesIO()
     Image.fromarray(image).save(encoded, "JPEG", quality=JPEG_QUALITY)
     return np.asarray(Image.open(encoded))

@@ -1,54 +1,133 @@
-"""A defense as ONNX and as a TensorRT engine."""
+"""Exports a defense at any precision. Whatever disagrees with its source on real faces is not written."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import onnx
-import tensorflow as tf
 
-from auramask_rt.export.convert import convert
-from auramask_rt.runtime.backends.agreement import FP16_TOLERANCE, FP32_TOLERANCE, probe_crops, relative_error
-from auramask_rt.runtime.backends.base import CHANGE_SHAPE, CROP_SHAPE
+from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.export.comparison import Comparer, Comparison
+from auramask_rt.export.faces import load_portraits, network_inputs
+from auramask_rt.export.hints import Hints
+from auramask_rt.export.int8 import quantised
+from auramask_rt.export.profile import Profile
+from auramask_rt.export.sources import open_source
+from auramask_rt.export.triton import model_folder, write_triton_model
+from auramask_rt.runtime.backends import fingerprint, open_backend
+from auramask_rt.runtime.backends.devices import gpu_name
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY, OUTPUT_NAME
-from auramask_rt.runtime.engine import build_engine, half_precision
+from auramask_rt.runtime.description import METADATA_KEY, Description, EngineSettings
+from auramask_rt.runtime.engine import NOT_INSTALLED, build_engine, installed_libraries, library_version
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.train.keras_file import load_defense
+from auramask_rt.runtime.graphs import half_precision
+
+MOST_COMPARED = 32
 
 
-def export_onnx(source: Path, output: Path) -> float:
-    """Write the `.keras` defense as ONNX and return its error against Keras. A file that disagrees is not kept."""
-    network, description = load_defense(source)
+@dataclass(frozen=True)
+class Exported:
+    description: Description
+    faces: int
+    comparisons: list[Comparison]
+    files: list[Path]
+    notes: list[str]
 
-    def run(crops: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {OUTPUT_NAME: network(tf.cast(crops, tf.float32) / 255, training=False)}
 
-    model = convert(run, tf.TensorSpec((None, *CROP_SHAPE), tf.uint8, INPUT_NAME), source)
-    for tensor, shape in [(model.graph.input[0], CROP_SHAPE), (model.graph.output[0], CHANGE_SHAPE)]:
-        tensor.type.CopyFrom(onnx.helper.make_tensor_type_proto(tensor.type.tensor_type.elem_type, ["batch", *shape]))
-    onnx.helper.set_model_props(model, {METADATA_KEY: description.to_json()})
+def export_defense(
+    source: Path,
+    output: Path,
+    profile: Profile | None = None,
+    *,
+    hints: Hints | None = None,
+    faces: Path | None = None,
+    judges: Sequence[Recogniser] = (),
+    triton: Path | None = None,
+) -> Exported:
+    """Write the Keras or ONNX defense `source` as the ONNX file `output`, and an engine beside it."""
+    profile = profile or Profile()
+    if output.exists() and output.samefile(source):
+        raise AurartError(f"{source}: the output would replace it")
+    if profile.precision == "int8" and faces is None:
+        raise AurartError("INT8 is calibrated on photos of faces: give a folder of them with --faces")
+    triton_folder = model_folder(triton, output.stem) if triton else None
+    portraits = load_portraits(faces)
+    count = min(len(portraits) // 2 if profile.precision == "int8" else len(portraits), MOST_COMPARED)
+    original = open_source(source, hints or Hints())
+    description, graph = _retargeted(original.description, profile, source), original.graph
+    comparer = Comparer(original, portraits[:count], judges)
+    if (original.description.precision, description.precision) == ("fp32", "int8"):
+        calibration = network_inputs(portraits[count:], description, every_look=True)
+        graph = quantised(graph, calibration, symmetric=profile.symmetric)
+    elif (original.description.precision, description.precision) == ("fp32", "fp16"):
+        graph = half_precision(graph)
+    description = _write_graph(graph, description, output, comparer)
+
+    files, notes, plan = [output], [], output.with_suffix(".engine")
+    if profile.engine:
+        built, note = _write_engine(output, plan, comparer)
+        files += [plan] * built
+        notes.append(note)
+    if plan.exists() and plan not in files:
+        notes.append(f"{plan} is from an earlier export, and was not updated.")
+    if triton_folder:
+        # Triton loads TensorRT's plans, and not TensorRT-RTX's.
+        write_triton_model(triton_folder, files[-1] if "tensorrt" in installed_libraries() else output, description)
+        files.append(triton_folder)
+    return Exported(description, count, comparer.comparisons, files, notes)
+
+
+def _retargeted(description: Description, profile: Profile, source: Path) -> Description:
+    precision = profile.precision or description.precision
+    if description.precision not in ("fp32", precision):
+        raise AurartError(f"{source}: is {description.precision} already; make {precision} from an fp32 or Keras file")
+    # What the profile leaves unsaid stays as an ONNX source had it.
+    chosen = profile.model_dump(include=set(vars(EngineSettings())), exclude_unset=True, exclude_none=True)
+    return replace(description, precision=precision, engine=replace(description.engine, **chosen))
+
+
+def _write_graph(graph: onnx.ModelProto, description: Description, output: Path, comparer: Comparer) -> Description:
     with atomic_path(output) as partial:
-        onnx.save(model, partial)
-        return _check(partial, run(probe_crops())[OUTPUT_NAME].numpy(), FP32_TOLERANCE, output)
+
+        def save(model: onnx.ModelProto) -> None:
+            onnx.helper.set_model_props(model, {METADATA_KEY: description.to_json()})
+            onnx.save(model, partial)
+
+        def reloaded(model: onnx.ModelProto, precision: str) -> OnnxRuntimeBackend:
+            save(model)
+            try:
+                backend = OnnxRuntimeBackend(partial)
+                comparer.compare(f"{precision} graph", backend, precision)
+            except AurartError as error:
+                raise AurartError(f"{output}: not written. {str(error).removeprefix(f'{partial}: ')}") from error
+            return backend
+
+        description = replace(description, fingerprint=fingerprint.take(reloaded(graph, description.precision)).hex())
+        # The engine's graph is made where the engine is built, so this is the one chance to compare it.
+        if description.engine.precision != description.precision:
+            reloaded(half_precision(graph), "fp16")
+        save(graph)
+    return description
 
 
-def export_engine(source: Path, output: Path) -> float:
-    """Write an FP16 engine for the ONNX defense, and return the error of its FP16 graph, run by ONNX Runtime."""
-    with atomic_path(output) as partial:
-        onnx.save(half_precision(source), partial)
-        error = _check(partial, OnnxRuntimeBackend(source)(probe_crops()), FP16_TOLERANCE, output)
-        partial.write_bytes(build_engine(source))
-    return error
-
-
-def _check(path: Path, expected: np.ndarray, tolerance: float, output: Path) -> float:
+def _write_engine(graph: Path, plan: Path, comparer: Comparer) -> tuple[bool, str]:
+    """Whether an engine was built, and what to tell the user."""
+    if not installed_libraries():
+        return False, f"No engine was built: {NOT_INSTALLED}"
     try:
-        error = relative_error(OnnxRuntimeBackend(path)(probe_crops()), expected)
-    except AurartError as fault:
-        raise AurartError(f"{output}: not written, since its graph does not run: {fault}") from fault
-    if not error <= tolerance:
-        raise AurartError(
-            f"{output}: not written, since its output is off by {error:.2%} (the limit is {tolerance:.1%})"
-        )
-    return error
+        gpu = gpu_name()
+    except AurartError as error:
+        if "tensorrt" in installed_libraries():
+            return False, f"No engine was built, since TensorRT builds on the GPU: {error}"
+        gpu = None
+    with atomic_path(plan) as partial:
+        partial.write_bytes(build_engine(graph))
+        if not gpu:
+            return True, f"{library_version()} built the engine. It has not been run: there is no GPU here."
+        backend, _ = open_backend(partial)
+        try:
+            comparer.compare("engine", backend, backend.description.engine.precision)
+        finally:
+            backend.close()
+    return True, f"{library_version()} built the engine, and it ran on the {gpu}."

@@ -7,13 +7,16 @@ import onnx
 import tensorflow as tf
 
 from auramask_rt.export.convert import convert
-from auramask_rt.runtime.backends.agreement import FP32_TOLERANCE, probe_crops
+from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.photo import find_photos, read_photo
 from auramask_rt.runtime.sessions import open_session
 from auramask_rt.runtime.yunet import OUTPUTS, STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
 from auramask_rt.train.keras_file import load_network
+
+TOLERANCE = 0.001
 
 
 def export_detector(source: Path, output: Path) -> float:
@@ -23,7 +26,7 @@ def export_detector(source: Path, output: Path) -> float:
         raise AurartError(f"{source}: not a network from `aurart detector train`")
     # YuNet takes BGR. Turning the first kernel round costs nothing at run time.
     first = next(layer for layer in network.layers if hasattr(layer, "kernel"))
-    crops = probe_crops().astype(np.float32)
+    crops = np.array([read_photo(path).pixels for path in find_photos(BUNDLED_FACES)], np.float32)
 
     def run(planes: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = {}
@@ -41,6 +44,6 @@ def export_detector(source: Path, output: Path) -> float:
         onnx.save(model, partial)
         results = open_session(partial).run(OUTPUTS, {"input": crops[..., ::-1].transpose(0, 3, 1, 2)})
         error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))
-        if not error <= FP32_TOLERANCE:
+        if not error <= TOLERANCE:
             raise AurartError(f"{output}: not written, since its output differs from Keras's by {error:.2g}")
     return error

@@ -1,5 +1,7 @@
 """Aligned crops. Training, the runtime and the judges all cut faces through this module."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -40,7 +42,11 @@ def footprint(matrix: np.ndarray, size: tuple[int, int], shape: tuple[int, ...])
 
 
 def resample(
-    image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
+    image: np.ndarray,
+    matrix: np.ndarray,
+    size: tuple[int, int],
+    border: int = cv2.BORDER_REPLICATE,
+    interpolation: int = cv2.INTER_LINEAR,
 ) -> np.ndarray:
     """`cv2.warpAffine` to `size` (width, height), without its aliasing when it shrinks."""
     shrink = int(1 / scale_of(matrix) + 1 / 3)
@@ -53,10 +59,17 @@ def resample(
         image = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
         origin = transform(np.array([left, top]) + (shrink - 1) / 2, matrix)
         matrix = np.column_stack([matrix[:, :2] * shrink, origin])
-    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border)
+    return cv2.warpAffine(image, matrix, size, flags=interpolation, borderMode=border)
 
 
-def crop_face(image: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The crop that a defense sees, and the matrix from the picture to it."""
-    matrix = fit_similarity(landmarks, CROP_TEMPLATE)
-    return resample(image, matrix, (CROP_SIZE, CROP_SIZE)), matrix
+@dataclass(frozen=True, eq=False)
+class Cut:
+    pixels: np.ndarray
+    matrix: np.ndarray
+    """From the picture to `pixels`."""
+
+
+def cut_face(image: np.ndarray, landmarks: np.ndarray, template: np.ndarray, crop: tuple[int, int]) -> Cut:
+    """A crop (height, width) in which `landmarks` lie on `template`."""
+    matrix = fit_similarity(landmarks, template)
+    return Cut(resample(image, matrix, crop[::-1]), matrix)

@@ -1,36 +1,71 @@
 """What a defense says about itself, in every file that holds one."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.runtime.errors import AurartError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "aurart"
-INPUT_NAME, OUTPUT_NAME = "crops", "changes"
+INPUT_NAME, OUTPUT_NAME = "images", "outputs"
+
+Precision = Literal["fp32", "fp16", "int8"]
+PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
+CHANNELS = {"face": 4, "frame": 3}
+BOUNDS = {"warp", "shade", "contrast", "residual"}
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """They travel in the ONNX file, so that the machine which runs it can build the engine that was meant."""
+
+    precision: Precision = "fp16"
+    best_batch: int = 1
+    max_batch: int = 16
+    workspace_mb: int | None = None
 
 
 @dataclass(frozen=True)
 class Description:
-    look: str
-    """The look that is applied when the user names none."""
-    bounds: dict[str, float]
-    targets: dict[str, str]
-    """The SHA-256 of each recogniser that was trained against, and its name."""
-    steps: int
     kind: str = "face"
-    crop: int = CROP_SIZE
+    look: str | None = None
+    """The look that is applied when the user names none. A frame defense imitates it."""
+    crop: tuple[int, int] = (CROP_SIZE, CROP_SIZE)
+    """The height and width of the network's input."""
+    eye_distance: float | None = None
+    """How many pixels apart a frame defense saw a face's eyes in training."""
+    bounds: dict[str, float] = field(default_factory=dict)
+    targets: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each recogniser that was trained against, and its name."""
+    steps: int | None = None
+    precision: Precision = "fp32"
+    engine: EngineSettings = EngineSettings()
+    fingerprint: str = ""
+    """Part of the output for a test pattern, in hexadecimal. A backend must reproduce it before it is used."""
     format_version: int = FORMAT_VERSION
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (*self.crop, 3)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (*self.crop, CHANNELS[self.kind])
+
+    def was_trained_against(self, sha256: str) -> bool | None:
+        """None for a defense from elsewhere, which does not name its targets."""
+        return sha256 in self.targets if self.targets else None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes | None, source: Path) -> "Description":
+    def from_json(cls, text: str | bytes | None, source: Path | str) -> "Description":
         if text is None:
-            raise AurartError(f"{source}: not an aurart defense. Make one with `aurart train` and `aurart export`.")
+            raise AurartError(f"{source}: not an aurart defense. Make one with `aurart export`.")
         try:
             fields = json.loads(text)
             if fields["format_version"] > FORMAT_VERSION:
@@ -38,9 +73,12 @@ class Description:
                     f"{source}: has format version {fields['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade auramask-rt."
                 )
-            description = cls(**fields)
+            if fields["kind"] not in CHANNELS:
+                raise ValueError(f"no kind of defense is called {fields['kind']!r}")
+            if fields["kind"] == "face" and set(fields["bounds"]) != BOUNDS:
+                raise ValueError(f"its bounds are not {', '.join(sorted(BOUNDS))}")
+            height, width = fields["crop"]
+            bytes.fromhex(fields["fingerprint"])
+            return replace(cls(**fields), crop=(height, width), engine=EngineSettings(**fields["engine"]))
         except (ValueError, KeyError, TypeError) as error:
             raise AurartError(f"{source}: its description is damaged ({error})") from error
-        if (description.kind, description.crop) != ("face", CROP_SIZE):
-            raise AurartError(f"{source}: only face defenses on {CROP_SIZE} px crops are supported")
-        return description

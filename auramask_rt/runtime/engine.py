@@ -1,26 +1,31 @@
-"""Builds FP16 TensorRT engines. It is part of the runtime because an engine is made on the machine that runs it."""
+"""Builds TensorRT engines. It is part of the runtime because an engine is made on the machine that runs it."""
 
+import hashlib
 import json
+import logging
+import platform
+import re
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from auramask_rt.runtime.backends.base import CROP_SHAPE, MAX_BATCH
-from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY
-from auramask_rt.runtime.errors import AurartError, require_extra
+from platformdirs import user_cache_path
+
+from auramask_rt.runtime.backends.devices import gpu_name
+from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY, Description
+from auramask_rt.runtime.errors import AurartError, install_command, is_installed
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.graphs import half_precision, read_graph
 
 # TensorRT-RTX has nearly the same API, and builds with no GPU.
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
-NOT_INSTALLED = (
-    "neither TensorRT nor TensorRT-RTX is installed. "
-    'In the project\'s folder, run: pip install ".[tensorrt-rtx]" (or ".[tensorrt]")'
-)
+NOT_INSTALLED = f"neither TensorRT nor TensorRT-RTX is installed; {install_command('tensorrt-rtx')}"
+OLDEST_TENSORRT = 10
 
 
 def installed_libraries() -> list[str]:
-    return [name for name in LIBRARIES if find_spec(name)]
+    return [name for name in LIBRARIES if is_installed(name)]
 
 
 @cache
@@ -32,6 +37,8 @@ def load_tensorrt() -> tuple[Any, Any]:
         trt = import_module(libraries[0])
     except (ImportError, OSError) as error:
         raise AurartError(f"{libraries[0]} is installed but does not load ({error})") from error
+    if libraries[0] == "tensorrt" and int(trt.__version__.split(".")[0]) < OLDEST_TENSORRT:
+        raise AurartError(f"TensorRT {trt.__version__} is too old; {OLDEST_TENSORRT} came with JetPack 6.1")
     return trt, trt.Logger(trt.Logger.ERROR)
 
 
@@ -40,45 +47,70 @@ def library_version() -> str:
     return f"{trt.__name__} {trt.__version__}"
 
 
-def half_precision(path: Path) -> Any:
-    """The ONNX model at `path` in FP16, with the same input and output. TensorRT 11 takes precision from the graph."""
-    require_extra("tensorrt-rtx", "onnx")
-    import onnx
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-    from onnxruntime.transformers.onnx_model import OnnxModel
-
-    # A mean over a whole crop would overflow or lose its small terms in FP16.
-    model = convert_float_to_float16(
-        onnx.load(path), keep_io_types=True, op_block_list=["ReduceMean", "GlobalAveragePool"]
-    )
-    OnnxModel.graph_topological_sort(model.graph)
-    return model
-
-
 def build_engine(path: Path) -> bytes:
-    """A plain TensorRT plan for the defense at `path`. The network's name carries its description."""
+    """A plain TensorRT plan for the ONNX defense at `path`. The network's name carries its description."""
     trt, logger = load_tensorrt()
-    model = half_precision(path)
-    try:
-        builder = trt.Builder(logger)
-    except (TypeError, RuntimeError) as error:
-        raise AurartError(
-            f"{library_version()} can't start; it needs an NVIDIA GPU and its driver ({error})"
-        ) from error
+    model, description = read_graph(path)
+    if (description.precision, description.engine.precision) == ("fp32", "fp16"):
+        model = half_precision(model)
+    gpu = "any RTX GPU" if trt.__name__ == "tensorrt_rtx" else gpu_name()
+    target = f"{library_version()}, {gpu}, {platform.system()} {platform.machine()}"
+    if trt.__name__ == "tensorrt":
+        logging.getLogger(__name__).warning("Building a TensorRT engine for %s. It can take minutes.", path.name)
+    builder = trt.Builder(logger)
+    # TensorRT 11 has no precision flags. A strongly typed network takes the graph's, in every version.
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(model.SerializeToString()):
         raise AurartError(f"{path}: {library_version()} can't parse it: {parser.get_error(0)}")
-    description = next(entry.value for entry in model.metadata_props if entry.key == METADATA_KEY)
-    network.name = json.dumps(
-        {METADATA_KEY: json.loads(description), "precision": "fp16", "library": library_version()}
-    )
-    profile = builder.create_optimization_profile()
-    profile.set_shape(INPUT_NAME, (1, *CROP_SHAPE), (1, *CROP_SHAPE), (MAX_BATCH, *CROP_SHAPE))
-    config = builder.create_builder_config()
-    if (
-        config.add_optimization_profile(profile) < 0
-        or (plan := builder.build_serialized_network(network, config)) is None
-    ):
+    network.name = json.dumps({METADATA_KEY: json.loads(description.to_json()), "built_for": target})
+    config = _configure(trt, builder, description)
+    timings_path = user_cache_path("aurart") / f"{hashlib.sha256(target.encode()).hexdigest()[:24]}.timings"
+    timings = _attach_timings(config, timings_path)
+    if (plan := builder.build_serialized_network(network, config)) is None:
         raise AurartError(f"{path}: {library_version()} could not build an engine from it")
+    if timings is not None and (measured := timings.serialize()) is not None:
+        with atomic_path(timings_path) as partial:
+            partial.write_bytes(bytes(measured))
     return bytes(plan)
+
+
+def _configure(trt: Any, builder: Any, description: Description) -> Any:
+    settings, config, profile = (
+        description.engine,
+        builder.create_builder_config(),
+        builder.create_optimization_profile(),
+    )
+    profile.set_shape(
+        INPUT_NAME, *((n, *description.input_shape) for n in (1, settings.best_batch, settings.max_batch))
+    )
+    if config.add_optimization_profile(profile) < 0:
+        raise AurartError(f"TensorRT refused batches of {settings.best_batch} to {settings.max_batch}")
+    if settings.workspace_mb:
+        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings.workspace_mb << 20)
+    if settings.precision == "fp32":
+        config.clear_flag(trt.BuilderFlag.TF32)  # on by default, and no more exact than FP16
+    return config
+
+
+def _attach_timings(config: Any, path: Path) -> Any:
+    """The timing cache, which spares a later build from trying every kernel again. A damaged one is replaced."""
+    for stored in ([path.read_bytes()] if path.exists() else []) + [b""]:
+        timings = config.create_timing_cache(stored)
+        if timings is not None and config.set_timing_cache(timings, False):
+            return timings
+    return None
+
+
+def describe_engine(engine: Any, path: Path) -> Description:
+    try:
+        text = json.dumps(json.loads(engine.name)[METADATA_KEY])
+    except (ValueError, KeyError, TypeError):
+        text = None
+    return Description.from_json(text, path)
+
+
+def built_for(plan: bytes) -> str:
+    """Read from the plan's bytes, since it matters most when TensorRT can't load them."""
+    found = re.search(rb'"built_for": "([^"]+)"', plan)
+    return found[1].decode() if found else "something unknown"

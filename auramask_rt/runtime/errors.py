@@ -11,8 +11,19 @@ class NoFaceError(AurartError):
     """No face was found. One may have been missed, so the picture can't be called protected."""
 
 
+def is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # the package that would hold it is missing
+        return False
+
+
+def install_command(extra: str) -> str:
+    return f'in the project\'s folder, run: pip install ".[{extra}]"'
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Fail with the install command unless all of an extra's `modules` are present."""
     for module in modules:
-        if find_spec(module) is None:
-            raise AurartError(f'{module} is not installed. In the project\'s folder, run: pip install ".[{extra}]"')
+        if not is_installed(module):
+            raise AurartError(f"{module} is not installed; {install_command(extra)}")

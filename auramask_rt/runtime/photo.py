@@ -63,6 +63,15 @@ def find_photos(folder: Path) -> list[Path]:
     return [path for path in find_files(folder) if path.suffix.lower() in SUFFIXES]
 
 
+def photos_in(folders: list[Path]) -> list[Path]:
+    paths = []
+    for folder in folders:
+        if not folder.is_dir() or not (found := find_photos(folder)):
+            raise AurartError(f"{folder}: not a folder with photos in it")
+        paths += found
+    return paths
+
+
 def read_photo(path: Path) -> Photo:
     try:
         with Image.open(path, formats=list(SAVE_OPTIONS)) as image:

@@ -1,21 +1,18 @@
 """The main job: a look over the whole picture, and a defense over each face."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.align import crop_face
 from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.backends.base import MAX_BATCH
-from auramask_rt.runtime.composite import apply_change
+from auramask_rt.runtime.defenses import FrameDefense, defense_for
 from auramask_rt.runtime.detector import Detector, Face
 from auramask_rt.runtime.errors import AurartError, NoFaceError
-from auramask_rt.runtime.looks import load_look
-from auramask_rt.runtime.parallel import parallel_map
-from auramask_rt.runtime.photo import read_photo, write_photo
+from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
+from auramask_rt.runtime.photo import Photo, read_photo, write_photo
 
 DEFAULT_DEFENSE = "face-et"
 BUNDLED_DEFENSES = {DEFAULT_DEFENSE: Path(__file__).parent / "bundled" / f"{DEFAULT_DEFENSE}.onnx"}
@@ -35,8 +32,9 @@ class Protector:
         defense: a bundled defense's name, or an `.onnx` or `.engine` file from `aurart export`.
         look: one of `LOOKS`. By default the defense's own, which is Moon for the bundled one.
         strength: how much of the defense's change to apply, above 0 and up to 3.
-        backend: `"onnxruntime"`, `"tensorrt"`, or `"auto"` for the fastest that works here.
+        backend: one of `BACKENDS`. `"auto"` is the fastest that works here.
         detector: an ONNX file with YuNet's outputs, or `"yunet"` to download that. By default the bundled one.
+        whole_frame: give a frame defense's own output for the middle of the picture, at the network's size.
     """
 
     def __init__(
@@ -47,14 +45,20 @@ class Protector:
         strength: float = 1.0,
         backend: str = "auto",
         detector: str | Path | None = None,
+        whole_frame: bool = False,
     ) -> None:
         if not 0 < strength <= MAX_STRENGTH:
             raise AurartError(f"strength must be above 0 and at most {MAX_STRENGTH:g}, not {strength:g}")
-        self.strength = strength
+        if whole_frame and (look or strength != 1):
+            raise AurartError("a whole frame is the network's own output, so it takes no look and no strength")
+        self.strength, self.whole_frame = strength, whole_frame
         self.defense = _defense_path(defense)
         self.detector = Detector(detector)
-        self.backend, self.backend_note = open_backend(self.defense, backend)
-        self.look = load_look(look or self.backend.description.look)
+        self.backend, self.backend_notes = open_backend(self.defense, backend)
+        self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
+        self._kind = defense_for(self.backend.description)
+        if whole_frame and not isinstance(self._kind, FrameDefense):
+            raise AurartError(f"{defense}: a face defense gives no whole frame")
 
     def protect(self, image: np.ndarray, *, allow_no_face: bool = False) -> Protected:
         """A protected copy of an RGB uint8 picture.
@@ -65,17 +69,18 @@ class Protector:
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             came = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
             raise AurartError(f"expected an RGB uint8 array of shape (height, width, 3), not {came}")
+        if self.whole_frame and isinstance(self._kind, FrameDefense):
+            image = self._kind.fitted(image)
         faces = self.detector(image)
         if not faces and not allow_no_face:
             raise NoFaceError("no face found")
+        if self.whole_frame:
+            return Protected(self.backend(image[None])[0], faces)
         output = self.look(image)
         # All crops are cut first, so that no face's change depends on its neighbour's.
-        cuts = [crop_face(output, face.landmarks) for face in faces]
-        batches = [cuts[start : start + MAX_BATCH] for start in range(0, len(cuts), MAX_BATCH)]
-        results = parallel_map(lambda batch: self.backend(np.stack([crop for crop, _ in batch])), batches)
-        for batch, changes in zip(batches, results, strict=True):
-            for (_, to_crop), change in zip(batch, changes, strict=True):
-                apply_change(output, change * np.float32(self.strength), to_crop)
+        if cuts := [self._kind.cut(image, output, face.landmarks) for face in faces]:
+            for cut, answer in zip(cuts, self.backend(np.stack([cut.pixels for cut in cuts])), strict=True):
+                self._kind.paste(output, self.look, cut, answer, self.strength)
         return Protected(output, faces)
 
     def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
@@ -88,14 +93,14 @@ class Protector:
             result = self.protect(photo.pixels, allow_no_face=allow_no_face)
         except AurartError as error:
             raise type(error)(f"{source}: {error}") from error
-        write_photo(replace(photo, pixels=result.image), destination)
+        write_photo(Photo(result.image, photo.format, None if self.whole_frame else photo.alpha), destination)
         return result.faces
 
     @cached_property
     def settings(self) -> str:
         """A digest of everything that decides an output."""
         models = self.defense.read_bytes() + self.detector.path.read_bytes()
-        return hashlib.sha256(models + f"{self.look.name} {self.strength:g}".encode()).hexdigest()
+        return hashlib.sha256(models + f"{self.look.name} {self.strength:g} {self.whole_frame}".encode()).hexdigest()
 
     def close(self) -> None:
         self.backend.close()

@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.errors import AurartError, require_extra
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.hub import download
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.sessions import open_session
 
@@ -66,13 +67,4 @@ def _starts(length: int, tile: int) -> range:
 
 
 def download_yunet() -> Path:
-    require_extra("hub", "huggingface_hub")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(HUB_REPO, HUB_FILE))
-    except Exception as error:  # the hub's errors vary with its HTTP client
-        raise AurartError(
-            f"can't download {HUB_FILE} from https://huggingface.co/{HUB_REPO} ({type(error).__name__}). "
-            "Fetch it another way and give its path."
-        ) from error
+    return download(HUB_REPO, [HUB_FILE]) / HUB_FILE

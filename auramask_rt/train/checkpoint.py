@@ -46,8 +46,8 @@ class RunFolder:
             raise AurartError(f"{self._checkpoint}: not a checkpoint ({error}). Delete it to start again.") from error
         if header["format_version"] > FORMAT_VERSION:
             raise AurartError(f"{self._checkpoint}: written by a newer release. Upgrade auramask-rt.")
-        before = self._recipe.model_validate_json(json.dumps(header["recipe"]))
-        if changed := [key for key, value in self._recipe if key not in ADJUSTABLE and value != getattr(before, key)]:
+        before, now = header["recipe"], self._recipe.model_dump(mode="json")
+        if changed := [key for key in now if key not in ADJUSTABLE and now[key] != before.get(key, now[key])]:
             raise AurartError(
                 f"{self._checkpoint}: belongs to a run with other settings ({', '.join(changed)}). "
                 "Choose another output, or delete it to start again."

@@ -10,6 +10,7 @@ import numpy as np
 from keras import layers, ops
 
 from auramask_rt.runtime.align import CROP_SIZE
+from auramask_rt.runtime.composite import soft_oval
 from auramask_rt.train.blocks import convolve, residual_stack
 from auramask_rt.train.imaging import blur, gaussian_rows, grey
 from auramask_rt.train.onnx_import import Tensor
@@ -59,7 +60,7 @@ class BoundedChange(layers.Layer):
             self.bounds["shade"] * shade,
             self.bounds["contrast"] * contrast * detail + self.bounds["residual"] * residual,
         ]
-        return ops.stack([ops.multiply(field, _soft_oval()) for field in fields], axis=-1)
+        return ops.stack([ops.multiply(field, soft_oval(CROP_SIZE, CROP_SIZE)) for field in fields], axis=-1)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "bounds": dict(self.bounds)}
@@ -70,14 +71,6 @@ def _enlarge(grid: Tensor) -> list[Tensor]:
     size = grid.shape[1]
     rows = gaussian_rows((np.arange(CROP_SIZE) + 0.5) * size / CROP_SIZE - 0.5, size, 0.55)
     return [ops.matmul(rows, ops.matmul(plane, rows.T)) for plane in ops.unstack(grid, grid.shape[-1], axis=-1)]
-
-
-def _soft_oval() -> np.ndarray:
-    """One over the face and zero along the crop's edge, so that no seam can show."""
-    steps = np.linspace(-1, 1, CROP_SIZE)
-    radius = (np.abs(steps) ** 3 + np.abs(steps[:, None]) ** 3) ** (1 / 3)
-    inside = np.clip((0.98 - radius) / 0.25, 0, 1)
-    return (inside * inside * (3 - 2 * inside)).astype(np.float32)
 
 
 def build_face_network(arch: Architecture, bounds: Bounds) -> keras.Model:

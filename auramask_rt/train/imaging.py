@@ -32,7 +32,7 @@ def blur(planes: Tensor, sigma: float) -> Tensor:
 
 
 def composite(images: Tensor, changes: Tensor) -> Tensor:
-    """What `runtime.composite.apply_change` does, on the crops themselves. A test holds the two together."""
+    """What `runtime.composite.apply_fields` does, on the crops themselves. A test holds the two together."""
     count, size = ops.shape(images)[0], images.shape[1]
     steps = np.arange(size, dtype=np.float32)
     shift_x, shift_y, gain, offset = ops.unstack(changes, 4, axis=-1)

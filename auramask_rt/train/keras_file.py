@@ -1,17 +1,19 @@
-"""A trained network on disk: an ordinary `.keras` archive, with its recipe and a defense's description added."""
+"""A network on disk: an ordinary `.keras` archive. Ours also hold their recipe and a defense's description."""
 
+import json
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import keras
 
-import auramask_rt.train.face_network  # noqa: F401  (registers the layers)
 from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
+from auramask_rt.train.keras_config import UnknownObjectError, vetted
 from auramask_rt.train.recipe import Schedule
 
 DESCRIPTION, RECIPE = "aurart.json", "recipe.json"
+CONFIG, WEIGHTS = "config.json", "model.weights.h5"
 
 
 def save_network(network: keras.Model, recipe: Schedule, path: Path, description: Description | None = None) -> None:
@@ -23,18 +25,34 @@ def save_network(network: keras.Model, recipe: Schedule, path: Path, description
                 archive.writestr(DESCRIPTION, description.to_json())
 
 
-def load_network(path: Path) -> keras.Model:
+def load_network(path: Path, policy: str = "float32") -> keras.Model:
+    """The model in a `.keras` file, or in the folder that Keras saves unzipped. No code from it is run."""
+    if (config := _member(path, CONFIG)) is None:
+        raise AurartError(f"{path}: not a Keras model, since it has no {CONFIG}")
     try:
-        return keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)
-    except (OSError, BadZipFile, ValueError, TypeError, KeyError) as error:
-        raise AurartError(f"{path}: not a readable .keras file ({str(error).splitlines()[0]})") from error
+        network = keras.saving.deserialize_keras_object(vetted(json.loads(config), policy), safe_mode=True)
+        network.load_weights(path / WEIGHTS if path.is_dir() else path)
+    except UnknownObjectError as error:
+        raise AurartError(
+            f"{path}: refused, since loading its {str(error)!r} could run code. "
+            "Save the model as a functional one, of Keras's own layers and operations."
+        ) from error
+    except Exception as error:  # Keras, HDF5 and zip report damage under many types
+        raise AurartError(f"{path}: not a readable Keras model ({str(error).splitlines()[0][:200]})") from error
+    return network
 
 
-def load_defense(path: Path) -> tuple[keras.Model, Description]:
+def load_description(path: Path) -> Description | None:
+    """None for a model that `aurart train` did not make."""
+    text = _member(path, DESCRIPTION)
+    return None if text is None else Description.from_json(text, path)
+
+
+def _member(path: Path, name: str) -> bytes | None:
+    if path.is_dir():
+        return (path / name).read_bytes() if (path / name).is_file() else None
     try:
         with ZipFile(path) as archive:
-            text = archive.read(DESCRIPTION) if DESCRIPTION in archive.namelist() else None
-    except (OSError, BadZipFile) as error:
-        raise AurartError(f"{path}: not a readable .keras file ({error})") from error
-    description = Description.from_json(text, path)
-    return load_network(path), description
+            return archive.read(name) if name in archive.namelist() else None
+    except Exception as error:  # zip reports damage under many types
+        raise AurartError(f"{path}: not a readable .keras file; it may be cut short ({error})") from error

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.train.checkpoint import Progress, RunFolder
 from auramask_rt.train.onnx_import import Tensor
-from auramask_rt.train.optimizer import ConvMuon
+from auramask_rt.train.optimizer import OPTIMIZERS
 from auramask_rt.train.recipe import Schedule
 
 Batch = dict[str, np.ndarray]
@@ -71,7 +71,7 @@ def fit(
 ) -> None:
     """Train `network` from where `run` stopped to the end of `schedule`."""
     trainer = _Trainer(network, objective, figures)
-    optimizer = ConvMuon(schedule.learning_rate, weight_decay=schedule.weight_decay, momentum=0.9)
+    optimizer = OPTIMIZERS[schedule.optimizer](schedule.learning_rate, weight_decay=schedule.weight_decay)
     # XLA makes TensorFlow's depthwise convolutions ten times slower on a CPU.
     trainer.compile(optimizer, jit_compile=keras.backend.backend() == "jax")
     optimizer.build(trainer.trainable_variables)

@@ -1,4 +1,4 @@
-"""What a face defense is trained to lower."""
+"""What a defense is trained to lower."""
 
 import numpy as np
 from keras import ops
@@ -19,9 +19,8 @@ def feat(similarities: Tensor, match_threshold: float) -> Tensor:
     return ops.mean(ops.abs(similarities)) - match_threshold
 
 
-def aesthetic_losses(looks: Tensor, outputs: Tensor, changes: Tensor) -> dict[str, Tensor]:
-    """Every loss that `recipe.Aesthetics` weighs, between crops with the look alone and with the change too."""
-    # Grey is enough, since a change carries no colour.
+def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+    """How far finished pictures are from the look alone. SSIM is of their brightness."""
     before, after = grey(looks), grey(outputs)
     difference = after - before
     mean_before, mean_difference = blur(before, SSIM_SIGMA), blur(difference, SSIM_SIGMA)
@@ -31,14 +30,19 @@ def aesthetic_losses(looks: Tensor, outputs: Tensor, changes: Tensor) -> dict[st
     variance_difference = blur(difference * difference, SSIM_SIGMA) - mean_difference**2
     luminance = 1 - mean_difference**2 / (mean_before**2 + mean_after**2 + 0.01**2)
     structure = 1 - variance_difference / (variance_before + variance_after + 0.03**2)
-    shift_x, shift_y, gain, offset = ops.unstack(changes, 4, axis=-1)
+    return {"ssim": 1 - ops.mean(luminance * structure), "mse": ops.mean((outputs - looks) ** 2)}
+
+
+def field_losses(looks: Tensor, outputs: Tensor, fields: Tensor) -> dict[str, Tensor]:
+    """What makes a face defense's fields ugly. Grey is enough, since they carry no colour."""
+    before = grey(looks)
+    shift_x, shift_y, gain, offset = ops.unstack(fields, 4, axis=-1)
+    changes = (grey(outputs) - before, EDGE * shift_x, EDGE * shift_y)
     return {
-        "ssim": 1 - ops.mean(luminance * structure),
-        "mse": ops.mean(difference * difference),
         "blemish": _blemish(before, before * gain + offset),
         "strain": _strain(shift_x) + _strain(shift_y),
         # What is done to every face alike gives them all the same brows and lines.
-        "shared": sum(ops.mean(ops.mean(each, axis=0) ** 2) for each in (difference, EDGE * shift_x, EDGE * shift_y)),
+        "shared": sum(ops.mean(ops.mean(each, axis=0) ** 2) for each in changes),
     }
 
 

@@ -1,4 +1,6 @@
-"""Muon for convolutions."""
+"""The optimizers that a recipe can name."""
+
+from functools import partial
 
 import keras
 from keras import ops
@@ -18,3 +20,6 @@ class ConvMuon(keras.optimizers.Muon):
 
     def lr_adjust(self, x: Tensor) -> Tensor:
         return x  # done above, where the matrix's shape is known
+
+
+OPTIMIZERS = {"muon": partial(ConvMuon, momentum=0.9), "adamw": partial(keras.optimizers.AdamW, global_clipnorm=1.0)}

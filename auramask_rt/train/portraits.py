@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from auramask_rt.runtime.detector import Detector, central_face
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.photo import find_photos, read_photo
+from auramask_rt.runtime.photo import photos_in, read_photo
 from auramask_rt.train.checkpoint import RunFolder
 
 
@@ -21,15 +21,6 @@ class Portraits:
     def each(self, activity: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for path, landmarks in zip(tqdm(self.paths, activity), self.landmarks, strict=True):
             yield read_photo(path).pixels, landmarks
-
-
-def photos_in(folders: list[Path]) -> list[Path]:
-    paths = []
-    for folder in folders:
-        if not folder.is_dir() or not (found := find_photos(folder)):
-            raise AurartError(f"{folder}: not a folder with photos in it")
-        paths += found
-    return paths
 
 
 def find_portraits(folders: list[Path], detector: Detector, run: RunFolder) -> Portraits:

@@ -1,40 +1,36 @@
-"""What a training run is told: read from a JSON file, overridden by flags, checked before any work."""
+"""What a training run is told."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.looks import LOOKS
+from auramask_rt.runtime.defenses.frame import PAPER_EYE_DISTANCE, PAPER_SIDE
+from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS
+from auramask_rt.train.settings import Section, load_settings, read_settings
 
 ANY_LOOK = "any"
 Paths = Annotated[list[Path], Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+Widths = Annotated[list[PositiveInt], Field(min_length=3, max_length=6)]
+Optimizer = Literal["muon", "adamw"]
 
 
 class Schedule(Section):
-    """What the defense's and the detector's recipes share."""
+    """What every recipe has."""
 
     format_version: Literal[1] = 1
     steps: PositiveInt = 10_000
     minutes: PositiveFloat | None = None
     batch_size: PositiveInt = 12
+    optimizer: Optimizer = "muon"
     learning_rate: PositiveFloat = 0.008
     weight_decay: NonNegativeFloat = 0.05
     seed: NonNegativeInt = 0
@@ -42,7 +38,7 @@ class Schedule(Section):
 
 class Architecture(Section):
     name: Literal["vnet"] = "vnet"
-    widths: Annotated[list[PositiveInt], Field(min_length=3, max_length=6)] = [16, 32, 64, 96, 128]
+    widths: Widths = [16, 32, 64, 96, 128]
     convolutions: list[PositiveInt] = [1, 1, 2, 2, 2]
 
     @model_validator(mode="after")
@@ -50,6 +46,11 @@ class Architecture(Section):
         if len(self.widths) != len(self.convolutions):
             raise ValueError("widths and convolutions must be equally long")
         return self
+
+
+class PaperArchitecture(Architecture):
+    widths: Widths = [64, 128, 256, 512, 512]
+    convolutions: list[PositiveInt] = [1, 2, 3, 3, 3]
 
 
 class Bounds(Section):
@@ -61,7 +62,7 @@ class Bounds(Section):
     residual: NonNegativeFloat = 0.04
 
 
-class Aesthetics(Section):
+class FaceAesthetics(Section):
     """Weights of the aesthetic losses, beside FEAT's 1."""
 
     ssim: NonNegativeFloat = 0.6
@@ -71,14 +72,17 @@ class Aesthetics(Section):
     shared: NonNegativeFloat = 250.0
 
 
+class FrameAesthetics(Section):
+    ssim: NonNegativeFloat = 1.5
+    mse: NonNegativeFloat = 60.0
+
+
 class DefenseRecipe(Schedule):
+    kind: str
     data: Paths
     targets: Paths
-    looks: Annotated[list[str], Field(min_length=1)] = ["moon"]
+    looks: Annotated[list[str], Field(min_length=1)] = [DEFAULT_LOOK]
     detector: str | None = None
-    arch: Architecture = Architecture()
-    bounds: Bounds = Bounds()
-    aesthetics: Aesthetics = Aesthetics()
 
     @field_validator("looks")
     @classmethod
@@ -94,6 +98,31 @@ class DefenseRecipe(Schedule):
         return self
 
 
+class FaceRecipe(DefenseRecipe):
+    kind: Literal["face"] = "face"
+    arch: Architecture = Architecture()
+    bounds: Bounds = Bounds()
+    aesthetics: FaceAesthetics = FaceAesthetics()
+
+
+class FrameRecipe(DefenseRecipe):
+    kind: Literal["frame"] = "frame"
+    arch: PaperArchitecture = PaperArchitecture()
+    aesthetics: FrameAesthetics = FrameAesthetics()
+    optimizer: Optimizer = "adamw"
+    learning_rate: PositiveFloat = 0.0001
+    epsilon: PositiveFloat | None = None
+    eye_distance: PositiveFloat = PAPER_EYE_DISTANCE
+    window: Annotated[int, Field(gt=0, multiple_of=32)] = PAPER_SIDE
+    """The side of the training crops. A smaller one shows less around a face of the same size, and is quicker."""
+
+    @model_validator(mode="after")
+    def _one_look(self) -> "FrameRecipe":
+        if len(self.looks) != 1 or self.looks == [ANY_LOOK]:
+            raise ValueError("a frame defense imitates one look, so looks must name exactly one")
+        return self
+
+
 class DetectorRecipe(Schedule):
     scenes: Path
     portraits: Paths
@@ -101,26 +130,7 @@ class DetectorRecipe(Schedule):
     teacher: str = "yunet"
 
 
-Recipe = TypeVar("Recipe", bound=Schedule)
-
-
-def load_recipe(kind: type[Recipe], path: Path | None = None, **overrides: Any) -> Recipe:
-    """The recipe in the file at `path`, if any, with the `overrides` that are set laid over it."""
-    try:
-        settings = json.loads(path.read_bytes()) if path else {}
-    except (OSError, ValueError) as error:
-        raise AurartError(f"{path}: not a readable JSON recipe ({error})") from error
-    if not isinstance(settings, dict):
-        raise AurartError(f"{path}: a recipe is a JSON object, not a {type(settings).__name__}")
-    for key, value in overrides.items():
-        if isinstance(value, dict) and isinstance(settings.get(key), dict):
-            settings[key] |= value
-        elif value not in (None, ()):
-            settings[key] = value
-    try:
-        return kind.model_validate_json(json.dumps(settings, default=str))
-    except ValidationError as error:
-        faults = "; ".join(
-            f"{'.'.join(map(str, fault['loc'])) or 'recipe'}: {fault['msg']}" for fault in error.errors()
-        )
-        raise AurartError(f"{path}: {faults}" if path else faults) from error
+def load_defense_recipe(path: Path | None = None, **overrides: Any) -> FaceRecipe | FrameRecipe:
+    if read_settings(path, **overrides).get("kind") == "frame":
+        return load_settings(FrameRecipe, path, **overrides)
+    return load_settings(FaceRecipe, path, **overrides)

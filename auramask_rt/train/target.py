@@ -4,7 +4,6 @@ import numpy as np
 from keras import ops
 
 from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
-from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.imaging import gaussian_rows
@@ -43,7 +42,9 @@ class Target:
         sample = self.identities[:CALIBRATION_FACES]
         self.threshold = match_threshold(sample, np.arange(len(sample)))
 
-    def draw_view(self, landmarks: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def draw_view(
+        self, landmarks: np.ndarray, crop_side: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Row and column matrices that cut this recogniser's input from a crop, as loosely as a detector would."""
         template = self.recogniser.template
         scale = np.sqrt(landmarks.var(axis=0).sum() / template.var(axis=0).sum()) * random.normal(1, 0.02)
@@ -52,7 +53,7 @@ class Target:
         sharpness = random.uniform(-0.2, 0.9)
 
         def reader(side: int, offset: float) -> np.ndarray:
-            fine, coarse = (gaussian_rows(np.arange(side) * scale + offset, CROP_SIZE, sigma) for sigma in (0.5, 1))
+            fine, coarse = (gaussian_rows(np.arange(side) * scale + offset, crop_side, sigma) for sigma in (0.5, 1))
             return fine + sharpness * (fine - coarse)
 
         width, height = self.recogniser.size

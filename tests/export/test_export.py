@@ -1,20 +1,29 @@
-import importlib.util
+import json
 import shutil
+from dataclasses import replace
 
-import numpy as np
 import onnx
 import pytest
+from platformdirs import user_cache_path
 
 from auramask_rt import Protector
-from auramask_rt.export import defense
+from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.export import from_keras
+from auramask_rt.export.deployed import Deployed
 from auramask_rt.export.detector import export_detector
-from auramask_rt.runtime.backends.agreement import probe_crops, relative_error
+from auramask_rt.export.faces import BUNDLED_FACES
+from auramask_rt.export.hints import Hints
+from auramask_rt.export.profile import PROFILES, load_profile
+from auramask_rt.runtime.description import EngineSettings
 from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.engine import half_precision
-from auramask_rt.train.keras_file import load_defense
-from tests.helpers import ROOT, aurart
+from auramask_rt.runtime.engine import built_for
+from auramask_rt.runtime.errors import is_installed
+from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.train.keras_file import load_description
+from tests.helpers import ROOT, aurart, crops_for, public_data, write_recogniser
 
 SHIPPED = ROOT / "train" / "face-et.keras"
+needs_rtx = pytest.mark.skipif(not is_installed("tensorrt_rtx"), reason="TensorRT-RTX is not installed")
 
 
 @pytest.fixture
@@ -22,28 +31,82 @@ def model(trained, tmp_path):
     return shutil.copy(trained, tmp_path / "tiny.keras")
 
 
+@pytest.fixture(params=["face", "frame"])
+def graph(request, protector, frame_defense, tmp_path):
+    return shutil.copy(protector.defense if request.param == "face" else frame_defense, tmp_path / "d.onnx")
+
+
 def test_an_exported_defense_describes_itself_and_is_applied(model, photos, monkeypatch):
-    monkeypatch.setattr("auramask_rt.cli.export.installed_libraries", list)
+    monkeypatch.setattr("auramask_rt.export.defense.installed_libraries", list)
     result = aurart("export", model)
-    assert "error against Keras 0.00" in result.stdout
+    assert "fp32 graph" in result.stdout
     assert "No engine was built: neither TensorRT nor" in result.stdout
-    assert Protector(model.with_suffix(".onnx")).backend.description == load_defense(model)[1]
+    assert replace(read_graph(model.with_suffix(".onnx"))[1], fingerprint="") == load_description(model)
     assert "look nashville" in aurart("apply", photos, "--defense", model.with_suffix(".onnx")).stderr
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("tensorrt_rtx"), reason="TensorRT-RTX is not installed")
-def test_a_real_fp16_engine_is_built(tmp_path):
-    assert aurart("export", SHIPPED, "-o", tmp_path / "d.onnx").exit_code == 0
-    plan = (tmp_path / "d.engine").read_bytes()
-    assert plan.startswith(b"ftrt")
-    assert b'"precision": "fp16"' in plan
-    kernels = [each for each in half_precision(tmp_path / "d.onnx").graph.initializer if len(each.dims) == 4]
-    assert {each.data_type for each in kernels} == {onnx.TensorProto.FLOAT16}
+@pytest.mark.parametrize(("precision", "kernel"), [("fp32", "FLOAT"), ("fp16", "FLOAT16"), ("int8", "INT8")])
+def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astronaut, precision, kernel):
+    result = aurart("export", graph, "--precision", precision, "--faces", BUNDLED_FACES, "--json")
+    assert result.exit_code == 0, result.output
+    output = graph.with_name(f"d-{precision}.onnx")
+    model, description = read_graph(output)
+    largest = max((each for each in model.graph.initializer if len(each.dims) == 4), key=lambda each: each.dims[1:])
+    assert onnx.TensorProto.DataType.Name(largest.data_type) == kernel
+    assert (description.precision, description.engine.precision) == (precision, precision)
+    assert json.loads(result.stdout)["comparisons"][0]["name"] == f"{precision} graph"
+    for backend in ("onnxruntime", "openvino"):
+        ours, theirs = (Protector(each, backend=backend).protect(astronaut).image for each in (output, graph))
+        assert output_psnr(ours, theirs) > 45
+    if is_installed("tensorrt_rtx"):
+        assert built_for(output.with_suffix(".engine").read_bytes()).startswith("tensorrt_rtx 1.")
+
+
+@needs_rtx
+def test_by_default_the_engine_is_fp16_and_a_damaged_timing_cache_is_replaced(graph):
+    assert aurart("export", graph).exit_code == 0
+    (timings,) = user_cache_path("aurart").glob("*.timings")
+    timings.write_bytes(b"damaged")
+    assert "fp16 graph" in aurart("export", graph).stdout
+    assert b'"engine": {"precision": "fp16"' in graph.with_name("d-copy.engine").read_bytes()
+    assert timings.read_bytes() != b"damaged"
+
+
+def test_a_profile_travels_in_the_graph_and_into_a_triton_repository(graph, tmp_path):
+    flags = ["--profile", "jetson", "-o", tmp_path / "edge.onnx", "--triton", tmp_path / "repository"]
+    assert aurart("export", graph, *flags).exit_code == 0
+    description = read_graph(tmp_path / "repository" / "edge" / "1" / "model.onnx")[1]
+    config = (tmp_path / "repository" / "edge" / "config.pbtxt").read_text()
+    assert description.engine == EngineSettings("fp16", 1, 4, 1024)
+    assert "max_batch_size: 4\n" in config
+    assert f'"outputs" data_type: TYPE_UINT8 dims: {list(description.output_shape)}' in config
+    assert "exists already" in aurart("export", graph, *flags).stderr
+    assert "is fp16 already" in aurart("export", tmp_path / "edge.onnx", "--precision", "fp32").stderr
+
+
+def test_the_profiles_in_the_export_folder_are_the_bundled_ones():
+    in_folder = {path.stem: load_profile(path) for path in (ROOT / "export").glob("*.json")}
+    assert in_folder == {name: load_profile(name) for name in PROFILES}
+
+
+def test_a_judge_sees_the_look_the_source_and_each_graph(graph, tmp_path):
+    judge = write_recogniser(tmp_path / "judge.onnx")
+    rows = json.loads(aurart("export", graph, "--judge", judge, "--no-engine", "--json").stdout)["comparisons"]
+    alone, source, same, half = (row["protection"][0]["similarity"] for row in rows)
+    assert alone != source == same == pytest.approx(half, abs=0.01)
+
+
+def test_a_real_judge_finds_the_bundled_defense_protecting_in_int8(protector, tmp_path):
+    flags = ["--faces", public_data("train", "synthetic"), "--judge", public_data("models", "esp_mfn.onnx")]
+    result = aurart("export", protector.defense, "--profile", "cpu", "-o", tmp_path / "d.onnx", "--json", *flags)
+    alone, source, int8 = (row["protection"][0] for row in json.loads(result.stdout)["comparisons"])
+    assert (alone["matched"], alone["trained_against"]) == (1, True)
+    assert alone["similarity"] - 0.5 > int8["similarity"] == pytest.approx(source["similarity"], abs=0.03)
 
 
 @pytest.mark.parametrize("fault", ["wrong", "broken"])
 def test_a_bad_conversion_leaves_no_file(model, monkeypatch, fault):
-    real_convert = defense.convert
+    real_convert = from_keras.convert
 
     def faulty(function, *rest):
         graph = real_convert(lambda crops: function(crops[:, ::-1]), *rest)
@@ -51,24 +114,35 @@ def test_a_bad_conversion_leaves_no_file(model, monkeypatch, fault):
             graph.graph.node[0].op_type = "Unknown"
         return graph
 
-    monkeypatch.setattr(defense, "convert", faulty)
+    monkeypatch.setattr(from_keras, "convert", faulty)
     result = aurart("export", model)
     assert result.exit_code == 1
     assert "tiny.onnx: not written" in result.stderr
     assert list(model.parent.iterdir()) == [model]
 
 
-def test_other_files_are_refused_by_name(model):
-    assert "must end in .onnx" in aurart("export", model, "-o", model).stderr
-    assert "not an aurart defense" in aurart("export", ROOT / "train" / "detector.keras").stderr
-    model.write_bytes(model.read_bytes()[:9000])
-    assert "tiny.keras: not a readable" in aurart("export", model).stderr
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--precision", "int8"], "--faces"),
+        (["--profile", "jetsen"], "no bundled profile (cpu, "),
+        (["--look", "moon"], "describes itself"),
+        (["-o", "d.keras"], "must end in .onnx"),
+        (["-o", "d.onnx"], "would replace it"),
+    ],
+)
+def test_wrong_flags_are_refused_before_anything_is_written(protector, tmp_path, monkeypatch, flags, reason):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(protector.defense, "d.onnx")
+    assert reason in aurart("export", "d.onnx", *flags).stderr
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [protector.defense.read_bytes()]
 
 
 def test_the_shipped_keras_files_still_give_the_bundled_networks(protector, astronaut, tmp_path):
-    network, description = load_defense(SHIPPED)
-    assert description == protector.backend.description
-    assert relative_error(protector.backend(probe_crops()), np.asarray(network(probe_crops() / np.float32(255)))) < 1e-3
+    deployed = Deployed(SHIPPED, Hints())
+    crops = crops_for(deployed.description)
+    assert deployed.description == replace(protector.backend.description, fingerprint="")
+    assert output_psnr(protector.backend(crops), deployed(crops).numpy()) > 70
     export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx")
     expected = protector.detector(astronaut)[0].landmarks
     assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(expected, abs=0.01)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auramask_rt.runtime.align import CROP_TEMPLATE, crop_face, fit_similarity, transform
+from auramask_rt.runtime.align import CROP_TEMPLATE, cut_face, fit_similarity, transform
 
 
 @given(degrees=st.floats(-180, 180), scale=st.floats(0.1, 20), shift=st.floats(-500, 500))
@@ -17,10 +17,10 @@ def test_a_moved_template_is_fitted_exactly(degrees, scale, shift):
 def test_a_crop_shows_the_right_place_at_any_scale(degrees, scale):
     coordinates = np.dstack(np.meshgrid(*[np.arange(1000, dtype=np.float32)] * 2))
     points = transform(CROP_TEMPLATE - 64, cv2.getRotationMatrix2D((0, 0), degrees, scale)) + 500
-    crop, matrix = crop_face(coordinates, points)
-    assert transform(crop[40, 90], matrix) == pytest.approx([90, 40], abs=0.1)
+    cut = cut_face(coordinates, points, CROP_TEMPLATE, (128, 120))
+    assert transform(cut.pixels[40, 90], cut.matrix) == pytest.approx([90, 40], abs=0.1)
 
 
 def test_a_large_face_is_shrunk_without_aliasing():
     stripes = np.tile(np.array([0, 255], np.uint8), (1100, 550))
-    assert np.ptp(crop_face(stripes, CROP_TEMPLATE * 8.1)[0]) <= 2
+    assert np.ptp(cut_face(stripes, CROP_TEMPLATE * 8.1, CROP_TEMPLATE, (128, 128)).pixels) <= 2

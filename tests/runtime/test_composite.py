@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auramask_rt.runtime.composite import apply_change
+from auramask_rt.runtime.composite import apply_fields
 from tests.helpers import difference
 
 
@@ -21,19 +21,19 @@ def matrix_for(degrees, scale, centre):
 @given(degrees=st.floats(-180, 180), scale=st.floats(0.05, 6), x=st.floats(-300, 800), y=st.floats(-300, 800))
 def test_no_change_leaves_every_pixel_wherever_the_face_is(astronaut, degrees, scale, x, y):
     image = astronaut.copy()
-    apply_change(image, uniform_change(0, 0, 0, 0), matrix_for(degrees, scale, (x, y)))
+    apply_fields(image, uniform_change(0, 0, 0, 0), matrix_for(degrees, scale, (x, y)))
     assert np.array_equal(image, astronaut)
 
 
 @pytest.mark.parametrize("scale", [0.25, 1, 3])
 def test_gain_and_offset_reach_the_face_only(scale):
     image = np.full((600, 600, 3), 100, np.uint8)
-    apply_change(image, uniform_change(0, 0, 0.1, 0.2), matrix_for(20, scale, (300, 300)))
+    apply_fields(image, uniform_change(0, 0, 0.1, 0.2), matrix_for(20, scale, (300, 300)))
     assert (image[295:305, 295:305] == 161).all()
     assert (image[:40] == 100).all()
 
 
 def test_a_warp_moves_the_full_size_pixels_along_the_crops_axes(astronaut):
     image = astronaut.copy()
-    apply_change(image, uniform_change(1, 0, 0, 0), matrix_for(90, 3, (256, 256)))
+    apply_fields(image, uniform_change(1, 0, 0, 0), matrix_for(90, 3, (256, 256)))
     assert difference(image[100:400, 100:400], astronaut[103:403, 100:400]).max() == 0

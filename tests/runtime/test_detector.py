@@ -48,9 +48,9 @@ def test_yunet_comes_from_its_makers_repo_and_may_take_one_size_only(astronaut, 
     model = onnx.load(BUNDLED_DETECTOR)
     for dimension, size in zip(model.graph.input[0].type.tensor_type.shape.dim, (1, 3, 640, 640), strict=True):
         dimension.dim_value = size
-    onnx.save(model, tmp_path / "fixed.onnx")
-    files = {("opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"): tmp_path / "fixed.onnx"}
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: files[name])
+    onnx.save(model, tmp_path / "face_detection_yunet_2023mar.onnx")
+    files = {"opencv/face_detection_yunet": tmp_path}
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda repo, allow_patterns: files[repo])
     assert len(Detector("yunet")(np.tile(astronaut[:220], (2, 3, 1)))) == 6
     files.clear()
     with pytest.raises(AurartError, match="give its path"):

@@ -5,9 +5,8 @@ import pytest
 from auramask_rt import AurartError, NoFaceError, Protector
 from auramask_rt.evaluate.quality import face_quality
 from auramask_rt.evaluate.recogniser import Recogniser
-from auramask_rt.runtime.backends.agreement import probe_crops
 from auramask_rt.runtime.detector import Detector
-from tests.helpers import difference, public_data
+from tests.helpers import crops_for, difference, public_data
 
 
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
@@ -28,9 +27,9 @@ def test_each_face_of_a_group_is_changed(protector, astronaut):
 
 
 def test_a_change_fades_to_nothing_at_the_crops_edge(protector):
-    changes = protector.backend(probe_crops())
-    assert not changes[:, [0, -1]].any()
-    assert not changes[:, :, [0, -1]].any()
+    changes = protector.backend(crops_for(protector.backend.description))
+    assert (changes[:, [0, -1]] == 128).all()
+    assert (changes[:, :, [0, -1]] == 128).all()
 
 
 @pytest.mark.parametrize("look", ["moon", "inkwell"])
@@ -61,6 +60,11 @@ def test_other_arrays_are_refused(protector, image):
 def test_a_useless_strength_is_refused(strength):
     with pytest.raises(AurartError, match="strength"):
         Protector(strength=strength)
+
+
+def test_a_face_defense_gives_no_whole_frame():
+    with pytest.raises(AurartError, match="no whole frame"):
+        Protector(whole_frame=True, backend="onnxruntime")
 
 
 def test_a_file_is_never_written_over_itself(protector, photos):

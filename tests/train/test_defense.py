@@ -9,20 +9,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from auramask_rt.runtime.backends.agreement import probe_crops
 from auramask_rt.train import loop
 from auramask_rt.train.checkpoint import Progress
-from auramask_rt.train.keras_file import load_defense
-from auramask_rt.train.recipe import Schedule
-from tests.helpers import SAMPLES, aurart
+from auramask_rt.train.frame_network import build_frame_network
+from auramask_rt.train.keras_file import load_description, load_network
+from auramask_rt.train.recipe import PaperArchitecture, Schedule
+from tests.helpers import SAMPLES, aurart, crops_for
 
 
 def changes_of(path):
-    return np.asarray(load_defense(path)[0](probe_crops() / np.float32(255)))
+    return np.asarray(load_network(path)(crops_for(load_description(path)) / np.float32(255)))
 
 
 def test_a_run_leaves_a_described_defense_and_a_picture(trained):
-    description = load_defense(trained)[1]
+    description = load_description(trained)
     assert (description.look, description.steps) == ("nashville", 6)
     assert list(description.targets.values()) == ["target0", "target1"]
     assert Image.open(trained.with_suffix(".run") / "samples.png").size == (2 * 192, 3 * 192)
@@ -40,7 +40,7 @@ def test_a_killed_run_resumes_to_the_same_result(tiny_recipe, trained, tmp_path,
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop, "learning_rate", die_at_step_three)
         assert aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").exit_code == 1
-    assert load_defense(tmp_path / "d.keras")[1].steps == 3
+    assert load_description(tmp_path / "d.keras").steps == 3
     assert "3/6" in aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").stderr.split("%|")[1]
     assert np.abs(changes_of(trained)).max() > 1e-3
     assert changes_of(tmp_path / "d.keras") == pytest.approx(changes_of(trained), abs=1e-5)
@@ -56,6 +56,19 @@ def test_flags_alone_train_until_the_time_budget_is_spent(tiny_recipe, tmp_path)
     flags = ["--arch", "vnet", "--look", "moon", "--data", SAMPLES, "--target", tiny_recipe.with_name("target0.onnx")]
     result = aurart("train", *flags, "--batch-size", 2, "--steps", 9999, "--minutes", 1e-4, "-o", tmp_path / "d.keras")
     assert "after 1 steps" in result.stdout
+
+
+def test_a_frame_defense_learns_its_look_and_is_exported_and_applied(tiny_recipe, photos, tmp_path):
+    recipe = json.loads(tiny_recipe.read_text()) | {"looks": ["inkwell"], "steps": 60, "learning_rate": 0.02}
+    (tmp_path / "r.json").write_text(json.dumps(recipe | {"window": 64, "eye_distance": 20}))
+    progress = aurart("train", tmp_path / "r.json", "--kind", "frame", "-o", tmp_path / "d.keras").stderr
+    assert float(re.findall(r"ssim=([-\d.]+)", progress)[-1]) > 0.6
+    assert "imitates inkwell, on faces with eyes 20 px" in aurart("export", tmp_path / "d.keras", "--no-engine").stdout
+    assert "in 2 of 2 photos" in aurart("apply", photos, "--defense", tmp_path / "d.onnx").stdout
+
+
+def test_the_papers_vnet_has_the_papers_parameters():
+    assert build_frame_network(PaperArchitecture()).count_params() == 34_225_027
 
 
 def test_the_learning_rate_follows_whichever_budget_ends_first():

@@ -4,15 +4,18 @@ import pytest
 import tensorflow as tf
 from skimage.metrics import structural_similarity
 
-from auramask_rt.runtime.composite import apply_change
+from auramask_rt.runtime.composite import apply_fields
+from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
 from auramask_rt.train.imaging import composite, grey
-from auramask_rt.train.losses import aesthetic_losses, feat
+from auramask_rt.train.losses import feat, field_losses, picture_losses
 from tests.helpers import difference
 
 
 def losses_for(crops, changes):
     crops, changes = tf.constant(crops, tf.float32), tf.constant(changes, tf.float32)
-    return {name: float(value) for name, value in aesthetic_losses(crops, composite(crops, changes), changes).items()}
+    outputs = composite(crops, changes)
+    losses = picture_losses(crops, outputs) | field_losses(crops, outputs, changes)
+    return {name: float(value) for name, value in losses.items()}
 
 
 @pytest.fixture
@@ -22,13 +25,14 @@ def crop(astronaut):
 
 @pytest.fixture
 def change(protector, crop):
-    return protector.backend(crop[None])[0]
+    steps = FaceDefense(protector.backend.description).field_steps
+    return (protector.backend(crop[None])[0] - np.float32(NO_CHANGE)) * steps
 
 
 def test_training_and_the_runtime_composite_alike(crop, change):
     trained = composite(tf.constant(crop[None] / np.float32(255)), tf.constant(change[None])).numpy()[0]
     applied = crop.copy()
-    apply_change(applied, change, np.eye(2, 3))
+    apply_fields(applied, change, np.eye(2, 3))
     # The runtime interpolates cubically, and training linearly.
     assert difference(applied, (trained * 255).round()).mean() < difference(applied, crop).mean() / 8
 

@@ -1,30 +1,75 @@
-"""The engines that a defense can run on."""
+"""The engines that a defense can run on, and the choice between them."""
 
 from pathlib import Path
 
+from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.base import Backend
-from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from auramask_rt.runtime.backends.onnx_runtime import PROVIDERS, OnnxRuntimeBackend
 from auramask_rt.runtime.engine import installed_libraries
-from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.errors import AurartError, install_command, is_installed
+from auramask_rt.runtime.sessions import available_providers, is_large
 
-BACKENDS = ("auto", "tensorrt", "onnxruntime")
+# Fastest first, each with what installs it.
+INSTALL = {
+    "tensorrt": f"{install_command('tensorrt-rtx')} (or the extra tensorrt, or jetson)",
+    "cuda": "pip uninstall onnxruntime, then pip install onnxruntime-gpu",
+    "directml": "on Windows, pip uninstall onnxruntime, then pip install onnxruntime-directml",
+    "coreml": "it comes with onnxruntime on macOS",
+    "openvino": install_command("openvino"),
+    "onnxruntime": "pip install onnxruntime",
+}
+BACKENDS = ("auto", *INSTALL)
 
 
-def open_backend(path: Path, name: str = "auto") -> tuple[Backend, str | None]:
-    """The backend for the defense at `path`, and why `"auto"` passed over a faster one that is installed, if it did."""
+def installed_backends() -> list[str]:
+    present = {name: provider in available_providers() for name, provider in PROVIDERS.items()}
+    present |= {"tensorrt": bool(installed_libraries()), "openvino": is_installed("openvino")}
+    return [name for name in INSTALL if present[name]]
+
+
+def open_backend(path: Path, name: str = "auto") -> tuple[Backend, list[str]]:
+    """The backend for the defense at `path`, and why `"auto"` passed over each faster one that is installed."""
     if name not in BACKENDS:
         raise AurartError(f"no backend is called {name!r}; choose from {', '.join(BACKENDS)}")
-    is_engine = path.suffix == ".engine"
-    if is_engine and name == "onnxruntime":
-        raise AurartError(f"{path}: only the tensorrt backend runs an engine; give the .onnx file instead")
-    required = is_engine or name == "tensorrt"
-    if not required and (name == "onnxruntime" or not installed_libraries()):
-        return OnnxRuntimeBackend(path), None
-    from auramask_rt.runtime.backends.tensorrt import TensorRTBackend
-
+    if path.suffix == ".engine":
+        if name not in ("auto", "tensorrt"):
+            raise AurartError(f"{path}: only the tensorrt backend runs an engine; give the .onnx file instead")
+        name = "tensorrt"
+    notes = []
+    if name == "auto":
+        *faster, name = (each for each in installed_backends() if is_large(path) or each in ("tensorrt", "onnxruntime"))
+        for each in faster:
+            try:
+                return _open_checked(path, each), notes
+            except AurartError as error:
+                notes.append(f"{each} was passed over: {error}")
     try:
-        return TensorRTBackend(path), None
+        return _open_checked(path, name), notes
     except AurartError as error:
-        if required:
-            raise AurartError(f"can't run {path.name} on TensorRT: {error}") from error
-        return OnnxRuntimeBackend(path), f"TensorRT was passed over: {error}"
+        if name == "onnxruntime":
+            raise
+        raise AurartError(f"can't run {path.name} on {name}: {error}") from error
+
+
+def _open_checked(path: Path, name: str) -> Backend:
+    backend = _open(path, name)
+    try:
+        fingerprint.check(backend, path)
+    except BaseException:
+        backend.close()
+        raise
+    return backend
+
+
+def _open(path: Path, name: str) -> Backend:
+    if name not in installed_backends():
+        raise AurartError(f"it is not installed; {INSTALL[name]}")
+    if name == "tensorrt":
+        from auramask_rt.runtime.backends.tensorrt import TensorRTBackend
+
+        return TensorRTBackend(path)
+    if name == "openvino":
+        from auramask_rt.runtime.backends.openvino import OpenVinoBackend
+
+        return OpenVinoBackend(path)
+    return OnnxRuntimeBackend(path, name)

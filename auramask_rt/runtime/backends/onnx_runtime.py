@@ -1,27 +1,40 @@
-"""ONNX Runtime, on the CPU."""
+"""ONNX Runtime, on the CPU or through one of its providers for an accelerator."""
 
+import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.backends.base import CHANGE_SHAPE, CROP_SHAPE, Backend
+from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, Description
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.sessions import open_session
+from auramask_rt.runtime.sessions import CPU, open_session
+
+PROVIDERS = {
+    "onnxruntime": CPU,
+    "cuda": "CUDAExecutionProvider",
+    "directml": "DmlExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+}
 
 
 class OnnxRuntimeBackend(Backend):
-    name = "onnxruntime"
+    def __init__(self, path: Path, name: str = "onnxruntime") -> None:
+        self.name = name
+        self._session = open_session(path, PROVIDERS[name])
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.description = Description.from_json(metadata.get(METADATA_KEY), path)
+        tensors = self._session.get_inputs() + self._session.get_outputs()
+        self._check_tensors(path, {t.name: (t.type == "tensor(uint8)", tuple(t.shape[1:])) for t in tensors})
+        on_cpu = PROVIDERS[name] == CPU
+        self.max_batch = 1 if on_cpu else self.description.engine.max_batch
+        # DirectML allows one call at a time, and one batch fills any accelerator.
+        self._turn = nullcontext() if on_cpu else threading.Lock()
 
-    def __init__(self, path: Path) -> None:
-        self._session = open_session(path)
-        self.description = Description.from_json(
-            self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path
-        )
-        found = [(t.name, t.type, tuple(t.shape[1:])) for t in self._session.get_inputs() + self._session.get_outputs()]
-        expected = [(INPUT_NAME, "tensor(uint8)", CROP_SHAPE), (OUTPUT_NAME, "tensor(float)", CHANGE_SHAPE)]
-        if found != expected:
-            raise AurartError(f"{path}: its input and output are {found}, not {expected}")
-
-    def _run(self, crops: np.ndarray) -> np.ndarray:
-        return self._session.run([OUTPUT_NAME], {INPUT_NAME: crops})[0]
+    def _run(self, images: np.ndarray, outputs: np.ndarray) -> None:
+        try:
+            with self._turn:
+                outputs[:] = self._session.run([OUTPUT_NAME], {INPUT_NAME: images})[0]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise AurartError(f"the defense failed on {self.name} ({error})") from error

@@ -1,6 +1,6 @@
 """pilgram2's 40 filters, compiled to run fast."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pilgram2
@@ -11,6 +11,7 @@ from auramask_rt.runtime.looks.compiler import Filter, compile_filter
 
 FILTERS: dict[str, Filter] = {name.lstrip("_"): getattr(pilgram2, name) for name in pilgram2.__all__}
 LOOKS = tuple(FILTERS)
+DEFAULT_LOOK = "moon"
 
 # Every stage runs on one band before the next band starts, so the pixels stay in the processor's cache.
 BAND_PIXELS = 1 << 16
@@ -39,6 +40,10 @@ class Look:
                 band = stage(band, positions)
             output[rows] = band
         return output
+
+    @cached_property
+    def is_grey(self) -> bool:
+        return not np.ptp(self(np.eye(3, dtype=np.uint8)[None] * 200), axis=2).any()
 
 
 load_look = cache(Look)

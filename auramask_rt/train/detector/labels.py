@@ -10,10 +10,9 @@ from tqdm import tqdm
 
 from auramask_rt.evaluate.scenes import read_scenes
 from auramask_rt.runtime.detector import Detector, Face, overlaps
-from auramask_rt.runtime.photo import read_photo
+from auramask_rt.runtime.photo import photos_in, read_photo
 from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.detector.scene import Scene
-from auramask_rt.train.portraits import photos_in
 from auramask_rt.train.recipe import DetectorRecipe
 
 TEACHER_DOUBTS, TEACHER_IS_SURE = 0.45, 0.75

@@ -1,98 +1,90 @@
 import json
-from functools import cache
+import os
+import subprocess
+import sys
 
-import numpy as np
 import onnx
 import pytest
 
-from auramask_rt import AurartError
-from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.backends.agreement import FP16_TOLERANCE, probe_crops, relative_error
-from auramask_rt.runtime.backends.cuda import Device
+from auramask_rt import BACKENDS, AurartError
+from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.runtime import sessions
+from auramask_rt.runtime.backends import installed_backends, open_backend
+from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.installation import examine_gpu
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
-from tests.helpers import write_recogniser
-from tests.runtime.backends.fake_gpu import FakeGpu
+from tests.helpers import crops_for, write_recogniser
 
 DEFENSE = BUNDLED_DEFENSES["face-et"]
+ON_THE_CPU = [name for name in ("onnxruntime", "openvino") if name in installed_backends()]
 
 
-@cache
-def has_gpu():
-    try:
-        Device().close()
-    except AurartError:
-        return False
-    return True
+def redescribed(path, **changes):
+    model, description = read_graph(DEFENSE)
+    onnx.helper.set_model_props(model, {"aurart": json.dumps(json.loads(description.to_json()) | changes)})
+    onnx.save(model, path)
+    return path
 
 
-@pytest.fixture
-def gpu(monkeypatch):
-    return FakeGpu(monkeypatch)
+@pytest.mark.parametrize("name", ON_THE_CPU)
+def test_each_backend_gives_the_same_outputs(protector, name):
+    backend, _ = open_backend(DEFENSE, name)
+    crops = crops_for(backend.description)
+    assert (backend.name, backend.description) == (name, protector.backend.description)
+    assert output_psnr(backend(crops[::-1])[::-1], protector.backend(crops)) > 70
 
 
-@pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU")
-def test_a_real_gpu_agrees_with_the_cpu(protector):
-    backend, _ = open_backend(DEFENSE, "tensorrt")
-    crops = np.tile(probe_crops(), (7, 1, 1, 1))
-    assert relative_error(backend(crops), protector.backend(crops)) < FP16_TOLERANCE
-
-
-@pytest.mark.skipif(has_gpu(), reason="needs a machine with no GPU")
-def test_with_no_gpu_only_auto_falls_back():
+@pytest.mark.skipif(examine_gpu().works, reason="needs a machine with no GPU")
+@pytest.mark.parametrize("name", sorted(set(BACKENDS) - {"auto", "coreml", "directml", *ON_THE_CPU}))
+def test_only_auto_falls_back(name):
     assert open_backend(DEFENSE)[0].name == "onnxruntime"
-    with pytest.raises(AurartError, match=r"can't run face-et\.onnx on TensorRT"):
-        open_backend(DEFENSE, "tensorrt")
+    with pytest.raises(AurartError, match=rf"can't run face-et\.onnx on {name}"):
+        open_backend(DEFENSE, name)
 
 
-def test_auto_takes_the_gpu_and_splits_a_large_batch(gpu, protector):
-    backend, note = open_backend(DEFENSE)
-    crops = np.tile(probe_crops(), (7, 1, 1, 1))
-    changes = backend(crops)
-    backend(crops[::-1])
-    assert (backend.name, note, backend.description) == ("tensorrt", None, protector.backend.description)
-    assert changes == pytest.approx(protector.backend(crops), abs=1e-5)
-    backend.close()
-    assert not gpu.memory
-    with pytest.raises(AurartError, match="closed"):
-        backend(crops)
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.skipif("cuda" in installed_backends(), reason="needs an ONNX Runtime without CUDA")
+def test_a_large_model_takes_the_fastest_that_really_starts(monkeypatch):
+    monkeypatch.setattr(sessions, "LARGE_MODEL_BYTES", 0)
+    monkeypatch.setattr("auramask_rt.runtime.backends.installed_backends", lambda: ["cuda", *ON_THE_CPU[::-1]])
+    backend, notes = open_backend(DEFENSE)
+    assert backend.name == ON_THE_CPU[-1]
+    assert [note.split(":")[0] for note in notes] == ["cuda was passed over"]
 
 
-def test_an_engine_is_built_once(gpu):
-    open_backend(DEFENSE)
-    open_backend(DEFENSE)
-    assert gpu.builds == 1
-
-
-@pytest.mark.parametrize(
-    ("fault", "value", "reason"),
-    [("gain", 0.5, "differs"), ("gain", np.nan, "not numbers"), ("allocations_left", 3, "MemoryAllocation")],
-)
-def test_a_gpu_that_goes_wrong_is_not_used(gpu, fault, value, reason):
-    setattr(gpu, fault, value)
-    backend, note = open_backend(DEFENSE)
-    assert backend.name == "onnxruntime"
-    assert reason in note
-    assert not gpu.memory
-
-
-@pytest.mark.parametrize(("plan", "reason"), [(b"stale", "export again"), (b"{}", "not an aurart defense")])
-def test_a_stale_or_foreign_engine_is_refused_by_name(gpu, tmp_path, plan, reason):
-    (tmp_path / "x.engine").write_bytes(plan)
-    with pytest.raises(AurartError, match=rf"x\.engine: .*{reason}"):
-        open_backend(tmp_path / "x.engine")
-
-
-def test_files_that_are_no_defense_are_refused_by_name(tmp_path):
+@pytest.mark.parametrize("name", ON_THE_CPU)
+def test_files_that_are_no_defense_are_refused_by_name(tmp_path, name):
     (tmp_path / "cut.onnx").write_bytes(DEFENSE.read_bytes()[:5000])
-    with pytest.raises(AurartError, match=r"cut\.onnx: not a usable ONNX"):
-        open_backend(tmp_path / "cut.onnx")
+    with pytest.raises(AurartError, match=r"cut\.onnx: (not a usable ONNX|OpenVINO can't load)"):
+        open_backend(tmp_path / "cut.onnx", name)
     with pytest.raises(AurartError, match=r"other\.onnx: not an aurart defense"):
-        open_backend(write_recogniser(tmp_path / "other.onnx"))
+        open_backend(write_recogniser(tmp_path / "other.onnx"), name)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    model = onnx.load(DEFENSE)
-    onnx.helper.set_model_props(model, {"aurart": json.dumps({"format_version": 2})})
-    onnx.save(model, tmp_path / "new.onnx")
-    with pytest.raises(AurartError, match=r"format version 2.*Upgrade"):
-        open_backend(tmp_path / "new.onnx")
+@pytest.mark.parametrize("name", ON_THE_CPU)
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"format_version": 2, "kind": "new"}, "format version 2.*Upgrade"),
+        ({"kind": "frame"}, "not what it describes"),
+        ({"crop": 128}, "damaged"),
+        ({"bounds": {}}, "damaged"),
+        ({"fingerprint": ""}, "damaged"),
+        ({"fingerprint": "80" * 250}, "levels off"),
+    ],
+)
+def test_a_defense_that_is_not_as_described_is_refused(tmp_path, name, changes, reason):
+    with pytest.raises(AurartError, match=rf"d\.onnx: .*{reason}"):
+        open_backend(redescribed(tmp_path / "d.onnx", **changes), name)
+
+
+@pytest.mark.parametrize("name", ON_THE_CPU)
+def test_no_library_starts_its_telemetry(photos, tmp_path, name):
+    """Both libraries keep an identifier in the home folder before they report anything."""
+    home = tmp_path / "home"
+    home.mkdir()
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "XDG_STATE_HOME": str(tmp_path / "state")}
+    subprocess.run(
+        [sys.executable, "-m", "auramask_rt", "apply", photos, "--backend", name], env=environment, check=True
+    )
+    assert list(home.rglob("*")) == []

@@ -1,0 +1,54 @@
+"""INT8 quantisation, as the quantise and dequantise nodes that ONNX Runtime, OpenVINO and TensorRT all read."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+from auramask_rt.runtime.description import INPUT_NAME
+
+CONVOLUTIONS = ("Conv", "ConvTranspose")
+
+
+class _Calibration(CalibrationDataReader):
+    def __init__(self, images: np.ndarray) -> None:
+        self._feeds = ({INPUT_NAME: image[None]} for image in images)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self._feeds, None)
+
+
+def quantised(model: onnx.ModelProto, images: np.ndarray, *, symmetric: bool) -> onnx.ModelProto:
+    """A copy of the FP32 `model` in INT8, with ranges taken from its work on `images`."""
+    with TemporaryDirectory() as folder:
+        source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        onnx.save(model, source)
+        logging.disable(logging.WARNING)  # advice about a step that tf2onnx has done
+        try:
+            quantize_static(
+                source,
+                result,
+                _Calibration(images),
+                op_types_to_quantize=[*CONVOLUTIONS],
+                nodes_to_exclude=_delicate(model),
+                per_channel=True,
+                activation_type=QuantType.QInt8 if symmetric else QuantType.QUInt8,
+                extra_options={
+                    "ActivationSymmetric": symmetric,
+                    "QuantizeBias": False,
+                    "OpTypesToExcludeOutputQuantization": [*CONVOLUTIONS],
+                },
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(result)
+
+
+def _delicate(model: onnx.ModelProto) -> list[str]:
+    """The convolutions at the network's two ends, whose few channels cost little and carry the picture itself."""
+    shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+    nodes = (node for node in model.graph.node if node.op_type in CONVOLUTIONS)
+    return [node.name for node in nodes if min(shapes.get(node.input[1], [0])[:2]) <= 4]

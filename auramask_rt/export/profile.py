@@ -1,0 +1,40 @@
+"""What a defense is exported for."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveInt, model_validator
+
+from auramask_rt.runtime.description import EngineSettings, Precision
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.train.settings import Section, load_settings
+
+PROFILES = {path.stem: path for path in sorted((Path(__file__).parent / "profiles").glob("*.json"))}
+
+
+class Profile(Section):
+    format_version: Literal[1] = 1
+    precision: Precision | None = None
+    """Of the graph and its engine. With none, the graph stays as it is, and an FP32 graph gets an FP16 engine."""
+    engine: bool = True
+    symmetric: bool = True
+    """TensorRT takes only INT8 ranges that are symmetric about zero. A CPU does better without."""
+    best_batch: PositiveInt = EngineSettings.best_batch
+    max_batch: PositiveInt = EngineSettings.max_batch
+    workspace_mb: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _possible(self) -> "Profile":
+        if self.best_batch > self.max_batch:
+            raise ValueError("best_batch must not be above max_batch")
+        if self.precision == "int8" and self.engine and not self.symmetric:
+            raise ValueError("an INT8 engine needs symmetric to be true")
+        return self
+
+
+def load_profile(name: str | Path | None = None, **overrides: Any) -> Profile:
+    """A profile by its name or from a JSON file, with the `overrides` that are set laid over it."""
+    path = PROFILES.get(str(name), Path(name)) if name else None
+    if path and not path.is_file():
+        raise AurartError(f"{name}: no such file, and no bundled profile ({', '.join(PROFILES)})")
+    return load_settings(Profile, path, **overrides)

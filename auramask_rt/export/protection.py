@@ -1,0 +1,58 @@
+"""Whether an export still protects. A small error in the pixels can undo a defense."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
+from auramask_rt.evaluate.verification import through_jpeg
+from auramask_rt.export.faces import Portrait
+from auramask_rt.runtime.defenses import defense_for
+from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
+
+FEWEST_FOR_A_THRESHOLD = 30
+
+
+@dataclass(frozen=True)
+class Protection:
+    judge: str
+    trained_against: bool | None
+    """None for a defense that does not name its targets."""
+    similarity: float
+    """The mean cosine of a face, after JPEG 75, with its own original."""
+    matched: float | None
+    """The share that still match it, with the threshold set on these faces. None where they are too few."""
+
+
+def measure_protection(
+    judges: Sequence[Recogniser], portraits: list[Portrait], description: Description, answers: np.ndarray | None
+) -> list[Protection]:
+    """For the network's `answers` to the portraits, or with None, for the look alone."""
+    if not judges:
+        return []
+    defense, look = defense_for(description), load_look(description.look or DEFAULT_LOOK)
+    posted = []
+    for index, portrait in enumerate(portraits):
+        picture, cut = portrait.cut(description)
+        if answers is not None:
+            defense.paste(picture, look, cut, answers[index], 1.0)
+        posted.append(Portrait(through_jpeg(picture), portrait.landmarks))
+
+    def verdict(judge: Recogniser) -> Protection:
+        before, after = (
+            np.array([judge.embed(judge.crop(each.pixels, each.landmarks)) for each in group])
+            for group in (portraits, posted)
+        )
+        before, after = unit(before - shared_mean(before)), unit(after - shared_mean(before))
+        cosines = np.sum(before * after, axis=1)
+        matched = float(np.mean(cosines > match_threshold(before, np.arange(len(before)))))
+        return Protection(
+            judge.name,
+            description.was_trained_against(judge.sha256),
+            float(cosines.mean()),
+            matched if len(portraits) >= FEWEST_FOR_A_THRESHOLD else None,
+        )
+
+    return [verdict(judge) for judge in judges]

@@ -1,0 +1,68 @@
+"""Where a model to export comes from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from auramask_rt.export.hints import Hints
+from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.hub import download
+
+HUB_PREFIX = "hf://"
+# Only these are fetched, whatever else a repo holds.
+KERAS_FILES = ["config.json", "model.weights.h5", "aurart.json", "*.keras"]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    graph: onnx.ModelProto
+    description: Description
+    run: Callable[[np.ndarray], np.ndarray]
+    """The source itself, not its graph: what an export has to agree with."""
+
+
+def open_source(path: Path, hints: Hints) -> Source:
+    """Only a Keras source needs TensorFlow, so a small device can make its own precisions from an ONNX file."""
+    if path.suffix == ".onnx":
+        hints.refuse_any(path)
+        return Source(path.name, *read_graph(path), open_backend(path, "onnxruntime")[0])
+    from auramask_rt.export.deployed import Deployed
+    from auramask_rt.export.from_keras import keras_graph, keras_outputs
+
+    deployed = Deployed(path, hints)
+    description = deployed.examined()
+    return Source("Keras", keras_graph(deployed), description, partial(keras_outputs, deployed))
+
+
+def locate(source: str | Path) -> Path:
+    """A path as it is, or a download of `hf://owner/repo` or `hf://owner/repo/file.keras`."""
+    if not str(source).startswith(HUB_PREFIX):
+        if not Path(source).exists():
+            raise AurartError(f"{source}: no such file")
+        return Path(source)
+    parts = str(source).removeprefix(HUB_PREFIX).strip("/").split("/")
+    repo, file = "/".join(parts[:2]), "/".join(parts[2:])
+    folder = download(repo, [file] if file else KERAS_FILES)
+    archives = sorted(folder.glob(file) if file else folder.rglob("*.keras"))
+    if not file and (folder / "model.weights.h5").exists():
+        return folder
+    if len(archives) != 1:
+        raise AurartError(f"{source}: holds {len(archives)} Keras models; name one as {HUB_PREFIX}{repo}/FILE.keras")
+    return archives[0]
+
+
+def default_output(source: str | Path, precision: str | None) -> Path:
+    """Beside a file, or in the current folder for a download."""
+    path = Path(Path(source).name if str(source).startswith(HUB_PREFIX) else source)
+    if path.suffix == ".onnx":
+        return path.with_name(f"{path.stem}-{precision or 'copy'}.onnx")
+    path = path.resolve() if path.is_dir() else path
+    return path.with_name(f"{path.name.removesuffix('.keras')}.onnx")

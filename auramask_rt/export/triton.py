@@ -1,0 +1,31 @@
+"""A model in the layout of a Triton Inference Server repository."""
+
+import shutil
+from pathlib import Path
+
+from auramask_rt.runtime.description import INPUT_NAME, OUTPUT_NAME, Description
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.files import atomic_path
+
+PLATFORMS = {".onnx": ("onnxruntime_onnx", "model.onnx"), ".engine": ("tensorrt_plan", "model.plan")}
+
+
+def model_folder(repository: Path, name: str) -> Path:
+    """Refuses one that exists, since its configuration may have been tuned by hand."""
+    if (folder := repository / name).exists():
+        raise AurartError(f"{folder}: exists already. Move it, or choose another repository.")
+    return folder
+
+
+def write_triton_model(folder: Path, model: Path, description: Description) -> None:
+    platform, file_name = PLATFORMS[model.suffix]
+    with atomic_path(folder / "1" / file_name) as partial:
+        shutil.copyfile(model, partial)
+    with atomic_path(folder / "config.pbtxt") as partial:
+        partial.write_text(
+            f'platform: "{platform}"\n'
+            f"max_batch_size: {description.engine.max_batch}\n"
+            f'input {{ name: "{INPUT_NAME}" data_type: TYPE_UINT8 dims: {list(description.input_shape)} }}\n'
+            f'output {{ name: "{OUTPUT_NAME}" data_type: TYPE_UINT8 dims: {list(description.output_shape)} }}\n'
+            "dynamic_batching { }\n"
+        )

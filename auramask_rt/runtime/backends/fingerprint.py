@@ -1,0 +1,32 @@
+"""Proves a backend on a test pattern. A wrong engine would still give photos that look protected."""
+
+from pathlib import Path
+
+import numpy as np
+
+from auramask_rt.runtime.backends.base import Backend
+from auramask_rt.runtime.errors import AurartError
+
+SAMPLES = 250
+# Root-mean-square levels. Half precision and another library's rounding of INT8 stay well within it.
+TOLERANCE = 5.0
+
+
+def take(backend: Backend) -> bytes:
+    """Stored defenses hold what this gave, so the pattern and the places are part of their format."""
+    height, width = backend.description.crop
+    y, x, channel = np.ogrid[:height, :width, :3]
+    waves = 50 * np.sin(x / 23 + channel / 2) * np.cos(y / 31) + 25 * np.sin(x / 5 + y / 7) * np.sin(y / 4)
+    outputs = backend(np.round(128 + waves).astype(np.uint8)[None])[0]
+    middle = outputs[height // 4 : -(height // 4), width // 4 : -(width // 4)].ravel()
+    return middle[np.arange(SAMPLES) * 7919 % len(middle)].tobytes()
+
+
+def check(backend: Backend, path: Path) -> None:
+    expected = np.frombuffer(bytes.fromhex(backend.description.fingerprint), np.uint8)
+    if len(expected) != SAMPLES:
+        raise AurartError(f"{path}: its description is damaged (it has no fingerprint)")
+    for _ in range(backend.runs_to_settle):
+        error = np.sqrt(np.mean((np.frombuffer(take(backend), np.uint8) - expected.astype(float)) ** 2))
+        if error > TOLERANCE:
+            raise AurartError(f"{path}: on {backend.name} its output is {error:.0f} levels off what it gave at export")

@@ -1,0 +1,27 @@
+"""A face defense sees an aligned crop that has its look already, and answers with bounded fields."""
+
+import numpy as np
+
+from auramask_rt.runtime.align import CROP_TEMPLATE, Cut, cut_face
+from auramask_rt.runtime.composite import apply_fields
+from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.looks import Look
+
+NO_CHANGE = 128
+
+
+class FaceDefense:
+    def __init__(self, description: Description) -> None:
+        self._crop = description.crop
+        bounds = description.bounds
+        # The contrast field multiplies a face's detail, which stays within half the range of brightness.
+        reach = [bounds["warp"], bounds["warp"], bounds["shade"], bounds["residual"] + bounds["contrast"] / 2]
+        self.field_steps = np.maximum(reach, 1e-6).astype(np.float32) / 127
+        """What one level of each of the network's four outputs is worth."""
+
+    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> Cut:
+        return cut_face(looked, landmarks, CROP_TEMPLATE, self._crop)
+
+    def paste(self, looked: np.ndarray, look: Look, cut: Cut, answer: np.ndarray, strength: float) -> None:
+        fields = (answer.astype(np.float32) - NO_CHANGE) * (self.field_steps * np.float32(strength))
+        apply_fields(looked, fields, cut.matrix)

@@ -1,0 +1,57 @@
+"""A frame defense, the paper's kind, answers a picture with a finished picture.
+
+It is shown each face at the scale that it was trained on. What it does beyond its look is the change.
+"""
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, FACE_TEMPLATE, Cut, cut_face, fit_similarity, resample
+from auramask_rt.runtime.composite import add_change, soft_oval
+from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.looks import Look, load_look
+
+# The paper trains on FDF, which frames a face's box with about 35% more on each side. After the paper's resize to
+# 256 px and crop to 224, that puts the eyes about this far apart.
+PAPER_SIDE, PAPER_EYE_DISTANCE = 224, 52.0
+# The point of `FACE_TEMPLATE` that lies in the middle of such a photo.
+PORTRAIT_CENTRE = (55.9, 61.0)
+# The change covers the head, with room for a recogniser's loose crop, and spares the neighbours.
+HEAD_MARGIN = 1.3
+
+
+def portrait_template(crop: tuple[int, int], eye_distance: float) -> np.ndarray:
+    scale = eye_distance / (FACE_TEMPLATE[1, 0] - FACE_TEMPLATE[0, 0])
+    return (FACE_TEMPLATE - PORTRAIT_CENTRE) * scale + (np.array(crop[::-1]) - 1) / 2
+
+
+class FrameDefense:
+    def __init__(self, description: Description) -> None:
+        self._crop = description.crop
+        self._imitated = load_look(description.look) if description.look else None
+        self._template = portrait_template(self._crop, description.eye_distance or PAPER_EYE_DISTANCE)
+        middle = self._template.mean(axis=0)
+        to_head = fit_similarity(CROP_TEMPLATE, (self._template - middle) * HEAD_MARGIN + middle)
+        head = resample(soft_oval(CROP_SIZE, CROP_SIZE), to_head, self._crop[::-1], cv2.BORDER_CONSTANT)
+        self._mask = np.minimum(head, soft_oval(*self._crop, fade=0.12))[..., None]
+
+    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> Cut:
+        return cut_face(original, landmarks, self._template, self._crop)
+
+    def paste(self, looked: np.ndarray, look: Look, cut: Cut, answer: np.ndarray, strength: float) -> None:
+        change = self._beyond_the_look(cut.pixels, answer) * self._mask * np.float32(strength)
+        if look.is_grey:
+            change = cv2.cvtColor(cv2.cvtColor(change, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        add_change(looked, change, cut.matrix)
+
+    def _beyond_the_look(self, crop: np.ndarray, answer: np.ndarray) -> np.ndarray:
+        """Without the network's overall tint, or its colour grade if that is no known look: they'd show as a patch."""
+        change = answer.astype(np.float32) - (self._imitated(crop) if self._imitated else crop)
+        causes = np.ones((*self._crop, 1)) if self._imitated else np.dstack([crop, np.ones(self._crop)])
+        samples = ((each * self._mask)[::2, ::2].reshape(-1, each.shape[2]) for each in (causes, change))
+        return (change - causes @ np.linalg.lstsq(next(samples), next(samples))[0]).astype(np.float32)
+
+    def fitted(self, image: np.ndarray) -> np.ndarray:
+        """The middle of a whole picture, at the network's size."""
+        return np.asarray(ImageOps.fit(Image.fromarray(image), self._crop[::-1]))

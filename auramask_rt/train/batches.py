@@ -1,0 +1,57 @@
+"""Batches for a defense."""
+
+import numpy as np
+
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, cut_face, transform
+from auramask_rt.runtime.defenses.frame import portrait_template
+from auramask_rt.runtime.looks import LOOKS, load_look
+from auramask_rt.runtime.photo import read_photo
+from auramask_rt.train.loop import Batch
+from auramask_rt.train.portraits import Portraits
+from auramask_rt.train.recipe import ANY_LOOK, DefenseRecipe, FrameRecipe
+from auramask_rt.train.target import Target
+
+
+def shares(batch_size: int, targets: int) -> list[slice]:
+    """Each face of a batch meets one target, so an ensemble's step costs no more than a single target's."""
+    return [slice(batch_size * index // targets, batch_size * (index + 1) // targets) for index in range(targets)]
+
+
+class Batches:
+    def __init__(self, portraits: Portraits, targets: list[Target], recipe: DefenseRecipe) -> None:
+        self._portraits, self._targets, self._recipe = portraits, targets, recipe
+        self._side, self._template = CROP_SIZE, CROP_TEMPLATE
+        if isinstance(recipe, FrameRecipe):
+            self._side = recipe.window
+            self._template = portrait_template((recipe.window, recipe.window), recipe.eye_distance)
+
+    def draw(self, random: np.random.Generator) -> Batch:
+        size = self._recipe.batch_size
+        indices = random.integers(len(self._portraits.paths), size=size)
+        batch, landmarks = self.pictures(indices, random)
+        for number, (target, share) in enumerate(zip(self._targets, shares(size, len(self._targets)), strict=True)):
+            views = (target.draw_view(points, self._side, random) for points in landmarks[share])
+            batch[f"rows_{number}"], batch[f"columns_{number}"] = map(np.stack, zip(*views, strict=True))
+            batch[f"identities_{number}"] = target.identities[indices[share]]
+        return batch
+
+    def pictures(self, indices: np.ndarray, random: np.random.Generator) -> tuple[Batch, np.ndarray]:
+        """The network's `images` and the `looks` that its result should stay near, in [0, 1], and the landmarks."""
+        crops, looks, landmarks = map(np.stack, zip(*(self._draw_crop(i, random) for i in indices), strict=True))
+        looks = looks / np.float32(255)
+        return {"images": crops / np.float32(255) if self._recipe.kind == "frame" else looks, "looks": looks}, landmarks
+
+    def _draw_crop(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A face that is a little out of line, the same under a look, and its landmarks in the crop."""
+        landmarks = self._portraits.landmarks[index]
+        pixel = landmarks.std(axis=0).sum() / CROP_TEMPLATE.std(axis=0).sum()
+        jitter = random.normal(0, 1.2 * pixel, (5, 2)) + random.normal(0, 0.8 * pixel, 2)
+        photo = read_photo(self._portraits.paths[index]).pixels
+        cut = cut_face(photo, landmarks + jitter, self._template, (self._side, self._side))
+        crop, landmarks = cut.pixels, transform(landmarks, cut.matrix)
+        if random.random() < 0.5:
+            crop, landmarks = crop[:, ::-1], landmarks * [-1, 1] + [self._side - 1, 0]
+        exposure = (np.arange(256) / 255) ** random.lognormal(0, 0.12) * random.uniform(0.85, 1.05)
+        crop = np.clip(exposure * 255, 0, 255).round().astype(np.uint8)[crop]
+        look = random.choice(self._recipe.looks)
+        return crop, load_look(random.choice(LOOKS) if look == ANY_LOOK else look)(crop), landmarks
