@@ -18,10 +18,16 @@ from auramask_rt.runtime.backends import fingerprint, open_backend
 from auramask_rt.runtime.backends.devices import gpu_name
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.description import METADATA_KEY, Description, EngineSettings
-from auramask_rt.runtime.engine import NOT_INSTALLED, build_engine, installed_libraries, library_version
+from auramask_rt.runtime.engine import (
+    NOT_INSTALLED,
+    build_engine,
+    builds_on_the_gpu,
+    installed_libraries,
+    library_version,
+)
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import half_precision
+from auramask_rt.runtime.graphs import engine_graph, half_precision
 
 MOST_COMPARED = 32
 
@@ -59,7 +65,7 @@ def export_defense(
     comparer = Comparer(original, portraits[:count], judges)
     if (original.description.precision, description.precision) == ("fp32", "int8"):
         calibration = network_inputs(portraits[count:], description, every_look=True)
-        graph = quantised(graph, calibration, symmetric=profile.symmetric)
+        graph = quantised(graph, calibration)
     elif (original.description.precision, description.precision) == ("fp32", "fp16"):
         graph = half_precision(graph)
     description = _write_graph(graph, description, output, comparer)
@@ -73,7 +79,7 @@ def export_defense(
         notes.append(f"{plan} is from an earlier export, and was not updated.")
     if triton_folder:
         # Triton loads TensorRT's plans, and not TensorRT-RTX's.
-        write_triton_model(triton_folder, files[-1] if "tensorrt" in installed_libraries() else output, description)
+        write_triton_model(triton_folder, files[-1] if builds_on_the_gpu() else output, description)
         files.append(triton_folder)
     return Exported(description, count, comparer.comparisons, files, notes)
 
@@ -94,19 +100,20 @@ def _write_graph(graph: onnx.ModelProto, description: Description, output: Path,
             onnx.helper.set_model_props(model, {METADATA_KEY: description.to_json()})
             onnx.save(model, partial)
 
-        def reloaded(model: onnx.ModelProto, precision: str) -> OnnxRuntimeBackend:
+        def reloaded(model: onnx.ModelProto, precision: str, purpose: str = "") -> OnnxRuntimeBackend:
             save(model)
             try:
                 backend = OnnxRuntimeBackend(partial)
-                comparer.compare(f"{precision} graph", backend, precision)
+                comparer.compare(f"{precision} graph{purpose}", backend, precision)
             except AurartError as error:
                 raise AurartError(f"{output}: not written. {str(error).removeprefix(f'{partial}: ')}") from error
             return backend
 
-        description = replace(description, fingerprint=fingerprint.take(reloaded(graph, description.precision)).hex())
+        taken = fingerprint.take(reloaded(graph, description.precision))
+        description = replace(description, fingerprint=taken.hex())
         # The engine's graph is made where the engine is built, so this is the one chance to compare it.
-        if description.engine.precision != description.precision:
-            reloaded(half_precision(graph), "fp16")
+        if (for_engine := engine_graph(graph, description)) is not graph:
+            reloaded(for_engine, description.engine.precision, " for TensorRT")
         save(graph)
     return description
 
@@ -118,7 +125,7 @@ def _write_engine(graph: Path, plan: Path, comparer: Comparer) -> tuple[bool, st
     try:
         gpu = gpu_name()
     except AurartError as error:
-        if "tensorrt" in installed_libraries():
+        if builds_on_the_gpu():
             return False, f"No engine was built, since TensorRT builds on the GPU: {error}"
         gpu = None
     with atomic_path(plan) as partial:

@@ -1,5 +1,7 @@
 """A Keras defense as an FP32 ONNX graph."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 import tensorflow as tf
@@ -11,12 +13,31 @@ from auramask_rt.runtime.description import INPUT_NAME, OUTPUT_NAME
 
 
 def keras_graph(deployed: Deployed) -> onnx.ModelProto:
+    """tf2onnx converts the part in floats. The ends are added here, since it would move them.
+
+    TensorRT allows uint8 only at a graph's very ends. And given pictures channels-last, tf2onnx leaves a transpose on
+    every path from the input, while given planes it needs none. A face defense starts in grey, which has no layout.
+    """
     description = deployed.description
-    signature = tf.TensorSpec((None, *description.input_shape), tf.float32, "levels_in")
-    model = convert(lambda images: {"levels_out": deployed.ready_to_cast(images)}, signature, deployed.source)
-    # TensorRT allows uint8 only at a graph's very ends, and tf2onnx would move the transposes outside the casts.
-    model.graph.node.insert(0, helper.make_node("Cast", [INPUT_NAME], ["levels_in"], "cast_in", to=TensorProto.FLOAT))
-    model.graph.node.append(helper.make_node("Cast", ["levels_out"], [OUTPUT_NAME], "cast_out", to=TensorProto.UINT8))
+    inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if description.kind == "frame" else ([0, 1, 2, 3],) * 2
+    signature = tf.TensorSpec([(None, *description.input_shape)[axis] for axis in inward], tf.float32, "floats_in")
+
+    def in_floats(images: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"floats_out": tf.transpose(deployed.ready_to_cast(tf.transpose(images, outward)), inward)}
+
+    def step(operator: str, source: str, result: str, **attributes: Any) -> onnx.NodeProto:
+        return helper.make_node(operator, [source], [result], f"make_{result}", **attributes)
+
+    def turn(source: str, result: str, axes: list[int]) -> onnx.NodeProto:
+        return (
+            step("Identity", source, result) if axes == sorted(axes) else step("Transpose", source, result, perm=axes)
+        )
+
+    model = convert(in_floats, signature, deployed.source)
+    model.graph.node.insert(0, step("Cast", INPUT_NAME, "levels_in", to=TensorProto.FLOAT))
+    model.graph.node.insert(1, turn("levels_in", "floats_in", inward))
+    model.graph.node.append(turn("floats_out", "levels_out", outward))
+    model.graph.node.append(step("Cast", "levels_out", OUTPUT_NAME, to=TensorProto.UINT8))
     ends = [(INPUT_NAME, description.input_shape), (OUTPUT_NAME, description.output_shape)]
     for tensor, (name, shape) in zip((model.graph.input[0], model.graph.output[0]), ends, strict=True):
         tensor.CopyFrom(helper.make_tensor_value_info(name, TensorProto.UINT8, ["batch", *shape]))

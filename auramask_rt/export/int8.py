@@ -21,7 +21,7 @@ class _Calibration(CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantised(model: onnx.ModelProto, images: np.ndarray, *, symmetric: bool) -> onnx.ModelProto:
+def quantised(model: onnx.ModelProto, images: np.ndarray) -> onnx.ModelProto:
     """A copy of the FP32 `model` in INT8, with ranges taken from its work on `images`."""
     with TemporaryDirectory() as folder:
         source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
@@ -35,9 +35,8 @@ def quantised(model: onnx.ModelProto, images: np.ndarray, *, symmetric: bool) ->
                 op_types_to_quantize=[*CONVOLUTIONS],
                 nodes_to_exclude=_delicate(model),
                 per_channel=True,
-                activation_type=QuantType.QInt8 if symmetric else QuantType.QUInt8,
+                activation_type=QuantType.QUInt8,
                 extra_options={
-                    "ActivationSymmetric": symmetric,
                     "QuantizeBias": False,
                     "OpTypesToExcludeOutputQuantization": [*CONVOLUTIONS],
                 },

@@ -17,8 +17,6 @@ class Profile(Section):
     precision: Precision | None = None
     """Of the graph and its engine. With none, the graph stays as it is, and an FP32 graph gets an FP16 engine."""
     engine: bool = True
-    symmetric: bool = True
-    """TensorRT takes only INT8 ranges that are symmetric about zero. A CPU does better without."""
     best_batch: PositiveInt = EngineSettings.best_batch
     max_batch: PositiveInt = EngineSettings.max_batch
     workspace_mb: PositiveInt | None = None
@@ -27,8 +25,6 @@ class Profile(Section):
     def _possible(self) -> "Profile":
         if self.best_batch > self.max_batch:
             raise ValueError("best_batch must not be above max_batch")
-        if self.precision == "int8" and self.engine and not self.symmetric:
-            raise ValueError("an INT8 engine needs symmetric to be true")
         return self
 
 

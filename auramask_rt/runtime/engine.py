@@ -16,7 +16,7 @@ from auramask_rt.runtime.backends.devices import gpu_name
 from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY, Description
 from auramask_rt.runtime.errors import AurartError, install_command, is_installed
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import half_precision, read_graph
+from auramask_rt.runtime.graphs import engine_graph, read_graph
 
 # TensorRT-RTX has nearly the same API, and builds with no GPU.
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
@@ -28,6 +28,11 @@ def installed_libraries() -> list[str]:
     return [name for name in LIBRARIES if is_installed(name)]
 
 
+def builds_on_the_gpu() -> bool:
+    """TensorRT times kernels while it builds. TensorRT-RTX leaves them to be chosen when the engine is loaded."""
+    return "tensorrt" in installed_libraries()
+
+
 @cache
 def load_tensorrt() -> tuple[Any, Any]:
     """The TensorRT module, and the one logger that it allows a process."""
@@ -37,8 +42,8 @@ def load_tensorrt() -> tuple[Any, Any]:
         trt = import_module(libraries[0])
     except (ImportError, OSError) as error:
         raise AurartError(f"{libraries[0]} is installed but does not load ({error})") from error
-    if libraries[0] == "tensorrt" and int(trt.__version__.split(".")[0]) < OLDEST_TENSORRT:
-        raise AurartError(f"TensorRT {trt.__version__} is too old; {OLDEST_TENSORRT} came with JetPack 6.1")
+    if trt.__name__ == "tensorrt" and int(trt.__version__.split(".")[0]) < OLDEST_TENSORRT:
+        raise AurartError(f"TensorRT {trt.__version__} is too old; install {OLDEST_TENSORRT}.3 or later")
     return trt, trt.Logger(trt.Logger.ERROR)
 
 
@@ -51,22 +56,20 @@ def build_engine(path: Path) -> bytes:
     """A plain TensorRT plan for the ONNX defense at `path`. The network's name carries its description."""
     trt, logger = load_tensorrt()
     model, description = read_graph(path)
-    if (description.precision, description.engine.precision) == ("fp32", "fp16"):
-        model = half_precision(model)
-    gpu = "any RTX GPU" if trt.__name__ == "tensorrt_rtx" else gpu_name()
+    gpu = gpu_name() if builds_on_the_gpu() else "any RTX GPU"
     target = f"{library_version()}, {gpu}, {platform.system()} {platform.machine()}"
-    if trt.__name__ == "tensorrt":
+    if builds_on_the_gpu():
         logging.getLogger(__name__).warning("Building a TensorRT engine for %s. It can take minutes.", path.name)
     builder = trt.Builder(logger)
     # TensorRT 11 has no precision flags. A strongly typed network takes the graph's, in every version.
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
-    if not parser.parse(model.SerializeToString()):
+    if not parser.parse(engine_graph(model, description).SerializeToString()):
         raise AurartError(f"{path}: {library_version()} can't parse it: {parser.get_error(0)}")
     network.name = json.dumps({METADATA_KEY: json.loads(description.to_json()), "built_for": target})
     config = _configure(trt, builder, description)
     timings_path = user_cache_path("aurart") / f"{hashlib.sha256(target.encode()).hexdigest()[:24]}.timings"
-    timings = _attach_timings(config, timings_path)
+    timings = _attach_timings(config, timings_path) if builds_on_the_gpu() else None
     if (plan := builder.build_serialized_network(network, config)) is None:
         raise AurartError(f"{path}: {library_version()} could not build an engine from it")
     if timings is not None and (measured := timings.serialize()) is not None:

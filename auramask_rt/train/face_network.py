@@ -70,7 +70,9 @@ def _enlarge(grid: Tensor) -> list[Tensor]:
     """Planes of the crop's size. A Gaussian, unlike a bilinear resize, leaves no creases to show on a large face."""
     size = grid.shape[1]
     rows = gaussian_rows((np.arange(CROP_SIZE) + 0.5) * size / CROP_SIZE - 0.5, size, 0.55)
-    return [ops.matmul(rows, ops.matmul(plane, rows.T)) for plane in ops.unstack(grid, grid.shape[-1], axis=-1)]
+    # ONNX holds the grid channels-first, so in an exported graph this transpose cancels another.
+    planes = ops.unstack(ops.transpose(grid, (0, 3, 1, 2)), grid.shape[-1], axis=1)
+    return [ops.matmul(rows, ops.matmul(plane, rows.T)) for plane in planes]
 
 
 def build_face_network(arch: Architecture, bounds: Bounds) -> keras.Model:

@@ -40,11 +40,11 @@ def _pad(attributes: Attributes, x: Tensor, value: float = 0.0) -> Tensor:
 
 
 def _conv(attributes: Attributes, x: Tensor, weight: np.ndarray, bias: np.ndarray | None = None) -> Tensor:
-    strides = tuple(attributes.get("strides", (1, 1)))
-    dilation = tuple(attributes.get("dilations", (1, 1)))
+    strides = attributes.get("strides", (1, 1))
+    dilation = attributes.get("dilations", (1, 1))
     height, width = weight.shape[2:]
     # Where the backend's own padding is the same, it saves a copy in each direction.
-    centred = [(height - 1) / 2, (width - 1) / 2] * 2
+    centred = ((height - 1) / 2, (width - 1) / 2) * 2
     if strides == dilation == (1, 1) and attributes.get("pads") == centred:
         padding = "same"
     else:
@@ -128,6 +128,12 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
 }
 
 
+def _value(attribute: onnx.AttributeProto) -> Any:
+    value = onnx.helper.get_attribute_value(attribute)
+    # Keras on JAX takes sizes as tuples only.
+    return tuple(value) if isinstance(value, list) else value
+
+
 class FrozenNetwork:
     """A one-input, one-output ONNX graph as a function of a channels-last batch."""
 
@@ -138,9 +144,7 @@ class FrozenNetwork:
         self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
         self._input = next(item.name for item in graph.input if item.name not in self._constants)
         self._output = graph.output[0].name
-        self._nodes = [
-            (node, {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}) for node in graph.node
-        ]
+        self._nodes = [(node, {item.name: _value(item) for item in node.attribute}) for node in graph.node]
 
     def __call__(self, images: Tensor) -> Tensor:
         values: dict[str, Tensor] = {"": None, **self._constants, self._input: images}

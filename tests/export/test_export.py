@@ -16,7 +16,7 @@ from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
 from auramask_rt.runtime.description import EngineSettings
 from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.engine import built_for
+from auramask_rt.runtime.engine import build_engine, built_for
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.graphs import read_graph
 from auramask_rt.train.keras_file import load_description
@@ -51,8 +51,8 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
     assert result.exit_code == 0, result.output
     output = graph.with_name(f"d-{precision}.onnx")
     model, description = read_graph(output)
-    largest = max((each for each in model.graph.initializer if len(each.dims) == 4), key=lambda each: each.dims[1:])
-    assert onnx.TensorProto.DataType.Name(largest.data_type) == kernel
+    kernels = [each for each in model.graph.initializer if len(each.dims) == 4 and min(each.dims[:2]) > 4]
+    assert {onnx.TensorProto.DataType.Name(each.data_type) for each in kernels} == {kernel}
     assert (description.precision, description.engine.precision) == (precision, precision)
     assert json.loads(result.stdout)["comparisons"][0]["name"] == f"{precision} graph"
     for backend in ("onnxruntime", "openvino"):
@@ -63,12 +63,20 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
 
 
 @needs_rtx
-def test_by_default_the_engine_is_fp16_and_a_damaged_timing_cache_is_replaced(graph):
-    assert aurart("export", graph).exit_code == 0
+def test_by_default_the_engine_is_fp16(model):
+    assert "fp16 graph for TensorRT" in aurart("export", model).stdout
+    assert b'"engine": {"precision": "fp16"' in model.with_suffix(".engine").read_bytes()
+
+
+@needs_rtx
+@pytest.mark.filterwarnings("ignore:.*Timing cache")
+def test_timings_are_kept_and_a_damaged_cache_is_replaced(protector, monkeypatch):
+    monkeypatch.setattr("auramask_rt.runtime.engine.builds_on_the_gpu", lambda: True)
+    monkeypatch.setattr("auramask_rt.runtime.engine.gpu_name", lambda: "Orin")
+    assert "Orin" in built_for(build_engine(protector.defense))
     (timings,) = user_cache_path("aurart").glob("*.timings")
     timings.write_bytes(b"damaged")
-    assert "fp16 graph" in aurart("export", graph).stdout
-    assert b'"engine": {"precision": "fp16"' in graph.with_name("d-copy.engine").read_bytes()
+    assert build_engine(protector.defense)
     assert timings.read_bytes() != b"damaged"
 
 
@@ -99,7 +107,7 @@ def test_a_judge_sees_the_look_the_source_and_each_graph(graph, tmp_path):
 def test_a_real_judge_finds_the_bundled_defense_protecting_in_int8(protector, tmp_path):
     flags = ["--faces", public_data("train", "synthetic"), "--judge", public_data("models", "esp_mfn.onnx")]
     result = aurart("export", protector.defense, "--profile", "cpu", "-o", tmp_path / "d.onnx", "--json", *flags)
-    alone, source, int8 = (row["protection"][0] for row in json.loads(result.stdout)["comparisons"])
+    alone, source, int8, _ = (row["protection"][0] for row in json.loads(result.stdout)["comparisons"])
     assert (alone["matched"], alone["trained_against"]) == (1, True)
     assert alone["similarity"] - 0.5 > int8["similarity"] == pytest.approx(source["similarity"], abs=0.03)
 
@@ -109,7 +117,7 @@ def test_a_bad_conversion_leaves_no_file(model, monkeypatch, fault):
     real_convert = from_keras.convert
 
     def faulty(function, *rest):
-        graph = real_convert(lambda crops: function(crops[:, ::-1]), *rest)
+        graph = real_convert(lambda crops: {name: each + 2 for name, each in function(crops).items()}, *rest)
         if fault == "broken":
             graph.graph.node[0].op_type = "Unknown"
         return graph

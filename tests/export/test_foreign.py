@@ -28,8 +28,8 @@ def test_the_authors_file_is_exported_in_fp32_and_its_look_is_found(frame_defens
 
 
 def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense, protector):
-    for path in (frame_defense, protector.defense):
-        assert Counter(node.op_type for node in read_graph(path)[0].graph.node)["Transpose"] <= 2
+    for path, transposes in [(frame_defense, 2), (protector.defense, 0)]:
+        assert Counter(node.op_type for node in read_graph(path)[0].graph.node)["Transpose"] == transposes
 
 
 def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):

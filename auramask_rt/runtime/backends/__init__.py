@@ -35,7 +35,7 @@ def open_backend(path: Path, name: str = "auto") -> tuple[Backend, list[str]]:
         if name not in ("auto", "tensorrt"):
             raise AurartError(f"{path}: only the tensorrt backend runs an engine; give the .onnx file instead")
         name = "tensorrt"
-    notes = []
+    notes: list[str] = []
     if name == "auto":
         *faster, name = (each for each in installed_backends() if is_large(path) or each in ("tensorrt", "onnxruntime"))
         for each in faster:

@@ -1,0 +1,21 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from tests.helpers import ROOT
+
+
+def test_the_wheel_alone_protects_photos_and_carries_its_cards(photos, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    script = "import auramask_rt.cli as cli; print(cli.__file__); cli.main()"
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    result = subprocess.run(
+        [sys.executable, "-c", script, "apply", photos], cwd=photos, env=environment, capture_output=True, text=True
+    )
+    assert result.stdout.startswith(str(tmp_path / "site"))
+    assert "in 2 of 2 photos" in result.stdout
+    shipped = {path.name for path in (tmp_path / "site").rglob("*")}
+    assert shipped >= {"face-et.json", "face-et.md", "detector.json", "detector.md", "jetson.json", "py.typed"}
