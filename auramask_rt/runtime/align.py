@@ -42,11 +42,7 @@ def footprint(matrix: np.ndarray, size: tuple[int, int], shape: tuple[int, ...])
 
 
 def resample(
-    image: np.ndarray,
-    matrix: np.ndarray,
-    size: tuple[int, int],
-    border: int = cv2.BORDER_REPLICATE,
-    interpolation: int = cv2.INTER_LINEAR,
+    image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """`cv2.warpAffine` to `size` (width, height), without its aliasing when it shrinks."""
     shrink = int(1 / scale_of(matrix) + 1 / 3)
@@ -59,7 +55,7 @@ def resample(
         image = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
         origin = transform(np.array([left, top]) + (shrink - 1) / 2, matrix)
         matrix = np.column_stack([matrix[:, :2] * shrink, origin])
-    return cv2.warpAffine(image, matrix, size, flags=interpolation, borderMode=border)
+    return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> 
     units = np.diag([1.0, 1, 1, 255])
     units[:2, :2] = to_region[:, :2]
     columns = np.arange(region.shape[1], dtype=np.float32)
-    for start, band, enlarged in _bands(region, cv2.transform(fields, units), to_region, cv2.INTER_LINEAR):
+    for start, band, enlarged in _bands(region, cv2.transform(fields, units), to_region):
         across, down, gain, offset = cv2.split(enlarged)
         across += columns
         down += np.arange(start, start + len(band), dtype=np.float32)[:, None]
@@ -43,9 +43,7 @@ def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> 
 def add_change(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> None:
     """`change` gives each crop pixel the levels of red, green and blue to add."""
     region, to_region = _region(image, change, to_crop)
-    # A recogniser shrinks the face again, which averages away the finest part of a change, and much of its effect.
-    sharpened = cv2.addWeighted(change, 1.5, cv2.GaussianBlur(change, (0, 0), 0.8), -0.5, 0)
-    for _, band, enlarged in _bands(region, sharpened, to_region, cv2.INTER_CUBIC):
+    for _, band, enlarged in _bands(region, change, to_region):
         band[:] = cv2.add(band, enlarged, dtype=cv2.CV_8U)
 
 
@@ -57,13 +55,15 @@ def _region(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> tuple
 
 
 def _bands(
-    region: np.ndarray, change: np.ndarray, to_region: np.ndarray, interpolation: int
+    region: np.ndarray, change: np.ndarray, to_region: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each band's first row, its pixels, and the change at its size."""
+    # Enlarging a change blurs it, and so does a recogniser that shrinks the face again. This makes up for both.
+    change = cv2.addWeighted(change, 2, cv2.GaussianBlur(change, (5, 5), 0.8), -1, 0)
     height, width = region.shape[:2]
     # A face smaller than its crop is one band, since `resample` then averages over neighbouring rows.
     rows = max(BAND_PIXELS // width, 1) if scale_of(to_region) > 1 else height
     for start in range(0, height, rows):
         band = region[start : start + rows]
         to_band = to_region - [[0, 0, 0], [0, 0, start]]
-        yield start, band, resample(change, to_band, (width, len(band)), cv2.BORDER_CONSTANT, interpolation)
+        yield start, band, resample(change, to_band, (width, len(band)), cv2.BORDER_CONSTANT)

@@ -72,7 +72,7 @@ class Detector:
         faces = []
         for start in range(0, len(candidates), SECOND_LOOK_COLUMNS**2):
             faces += self._look_again(image, candidates[start : start + SECOND_LOOK_COLUMNS**2])
-        return sorted((face for face in faces if face.score >= self.min_score), key=lambda face: -face.score)
+        return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))
 
     def _look_again(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
         """Average each score with that of the face upright, mirrored and at a good size. Few false finds pass twice."""
@@ -95,6 +95,19 @@ class Detector:
         return [
             replace(face, score=float(face.score + second) / 2) for face, second in zip(faces, seconds, strict=True)
         ]
+
+
+def _without_parts(faces: list[Face]) -> list[Face]:
+    """An eye in a close-up can pass for a small face, and would be changed twice. `faces` come surest first."""
+    kept: list[Face] = []
+    features = np.empty((0, 2))
+    for face in faces:
+        # The middle half only, so that a face which peers from behind another is kept.
+        centre, reach = (face.box[:2] + face.box[2:]) / 2, (face.box[2:] - face.box[:2]) / 4
+        if not (np.abs(features - centre) <= reach).all(axis=1).any():
+            kept.append(face)
+            features = np.vstack([features, face.landmarks])
+    return kept
 
 
 def _pyramid(image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

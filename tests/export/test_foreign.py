@@ -33,7 +33,7 @@ def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense, protector)
 
 
 def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):
-    protector, changes = Protector(frame_defense, look="nashville"), []
+    protector, changes = Protector(frame_defense, look="aden"), []
     for scale in (1.5, 5):
         image = cv2.resize(astronaut[:260], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         result = protector.protect(image)

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 from skimage.metrics import structural_similarity
 
+from auramask_rt.runtime.align import CROP_TEMPLATE, cut_face, resample
 from auramask_rt.runtime.composite import apply_fields
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
 from auramask_rt.train.imaging import composite, grey
@@ -29,12 +30,14 @@ def change(protector, crop):
     return (protector.backend(crop[None])[0] - np.float32(NO_CHANGE)) * steps
 
 
-def test_training_and_the_runtime_composite_alike(crop, change):
-    trained = composite(tf.constant(crop[None] / np.float32(255)), tf.constant(change[None])).numpy()[0]
-    applied = crop.copy()
-    apply_fields(applied, change, np.eye(2, 3))
-    # The runtime interpolates cubically, and training linearly.
-    assert difference(applied, (trained * 255).round()).mean() < difference(applied, crop).mean() / 8
+@pytest.mark.parametrize("scale", [1.3, 2.4, 6.5])
+def test_a_recogniser_sees_at_full_size_what_it_saw_in_training(crop, change, scale):
+    picture = cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    cut = cut_face(picture, CROP_TEMPLATE * scale, CROP_TEMPLATE, (128, 128))
+    trained = composite(tf.constant(cut.pixels[None] / np.float32(255)), tf.constant(change[None])).numpy()[0] * 255
+    apply_fields(picture, change, cut.matrix)
+    applied = resample(picture, cut.matrix, (128, 128))
+    assert difference(applied, trained.round()).mean() < difference(applied, cut.pixels).mean() / 4
 
 
 def test_feat_is_the_papers():
