@@ -32,14 +32,12 @@ def quantised(model: onnx.ModelProto, images: np.ndarray) -> onnx.ModelProto:
                 source,
                 result,
                 _Calibration(images),
-                op_types_to_quantize=[*CONVOLUTIONS],
+                op_types_to_quantize=[*CONVOLUTIONS, "Relu"],
                 nodes_to_exclude=_delicate(model),
                 per_channel=True,
                 activation_type=QuantType.QUInt8,
-                extra_options={
-                    "QuantizeBias": False,
-                    "OpTypesToExcludeOutputQuantization": [*CONVOLUTIONS],
-                },
+                # TensorRT takes no quantised bias, and its signed ranges can't stand in for a ReLU.
+                extra_options={"QuantizeBias": False, "QDQKeepRemovableActivations": True},
             )
         finally:
             logging.disable(logging.NOTSET)

@@ -11,9 +11,11 @@ from auramask_rt.runtime.align import resample
 from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
 BUNDLED_DETECTOR = Path(__file__).parent / "bundled" / "detector.onnx"
-MIN_SCORE = 0.5
+MIN_SCORE = 0.65
+# The bundled detector gives nearly every real face this much, and few of its false finds.
+BUNDLED_SURE_SCORE = 0.9
 # What scores this much gets a second look.
-CANDIDATE_SCORE = 0.25
+CANDIDATE_SCORE = 0.3
 
 # The network sees the picture at halving sizes, so it only has to know faces up to this size.
 LARGEST_FACE = 112
@@ -56,6 +58,7 @@ class Detector:
     def __init__(self, source: str | Path | None = None, min_score: float = MIN_SCORE) -> None:
         self.path = download_yunet() if source == "yunet" else Path(source or BUNDLED_DETECTOR)
         self.min_score = min_score
+        self.sure_score = min_score if source else BUNDLED_SURE_SCORE
         self._network = YuNetLike(self.path)
 
     def __call__(self, image: np.ndarray) -> list[Face]:

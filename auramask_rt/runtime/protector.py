@@ -72,8 +72,11 @@ class Protector:
         if self.whole_frame and isinstance(self._kind, FrameDefense):
             image = self._kind.fitted(image)
         faces = self.detector(image)
-        if not faces and not allow_no_face:
-            raise NoFaceError("no face found")
+        # Doubtful finds are changed beside a sure one. Alone, they could pass off a missed face as protected.
+        if not any(face.score >= self.detector.sure_score for face in faces):
+            if not allow_no_face:
+                raise NoFaceError("no face found")
+            faces = []
         if self.whole_frame:
             return Protected(self.backend(image[None])[0], faces)
         output = self.look(image)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -60,6 +62,17 @@ def test_other_arrays_are_refused(protector, image):
 def test_a_useless_strength_is_refused(strength):
     with pytest.raises(AurartError, match="strength"):
         Protector(strength=strength)
+
+
+def test_doubtful_finds_alone_do_not_make_a_photo_protected(protector, astronaut, monkeypatch):
+    sure = protector.detector(astronaut)[0]
+    doubtful = replace(sure, landmarks=sure.landmarks + 200, score=0.8)
+    monkeypatch.setattr(Detector, "__call__", lambda *_: [doubtful])
+    with pytest.raises(NoFaceError):
+        protector.protect(astronaut)
+    assert protector.protect(astronaut, allow_no_face=True).faces == []
+    monkeypatch.setattr(Detector, "__call__", lambda *_: [sure, doubtful])
+    assert protector.protect(astronaut).faces == [sure, doubtful]
 
 
 def test_a_face_defense_gives_no_whole_frame():

@@ -9,7 +9,7 @@ import numpy as np
 from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.description import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, Description
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.sessions import CPU, open_session
+from auramask_rt.runtime.sessions import CPU, is_large, open_session
 
 PROVIDERS = {
     "onnxruntime": CPU,
@@ -29,8 +29,8 @@ class OnnxRuntimeBackend(Backend):
         self._check_tensors(path, {t.name: (t.type == "tensor(uint8)", tuple(t.shape[1:])) for t in tensors})
         on_cpu = PROVIDERS[name] == CPU
         self.max_batch = 1 if on_cpu else self.description.engine.max_batch
-        # DirectML allows one call at a time, and one batch fills any accelerator.
-        self._turn = nullcontext() if on_cpu else threading.Lock()
+        # One call fills an accelerator, or every core if the model is large. DirectML allows no more.
+        self._turn = nullcontext() if on_cpu and not is_large(path) else threading.Lock()
 
     def _run(self, images: np.ndarray, outputs: np.ndarray) -> None:
         try:
