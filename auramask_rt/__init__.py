@@ -2,8 +2,8 @@
 
 from auramask_rt.runtime.backends import BACKENDS
 from auramask_rt.runtime.batch import Batch, Outcome
-from auramask_rt.runtime.detector import Face
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import Protected, Protector
 

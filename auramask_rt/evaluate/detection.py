@@ -7,7 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from auramask_rt.evaluate.scenes import read_scenes
-from auramask_rt.runtime.detector import MIN_SCORE, Detector, Face, overlaps
+from auramask_rt.runtime.detector import MIN_SCORE, Detector
+from auramask_rt.runtime.faces import Face, overlaps
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.photo import read_photo
 

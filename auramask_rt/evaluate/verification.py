@@ -12,8 +12,9 @@ from tqdm import tqdm
 from auramask_rt.evaluate.pairs import Pairs
 from auramask_rt.evaluate.quality import face_quality
 from auramask_rt.evaluate.recogniser import FALSE_ACCEPT_RATE, Recogniser, match_threshold, shared_mean, unit
-from auramask_rt.runtime.detector import Detector, central_face
+from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces import central_face
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.photo import read_photo
 from auramask_rt.runtime.protector import Protector

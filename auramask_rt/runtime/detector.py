@@ -1,13 +1,13 @@
 """Finds the faces in a picture, from a close-up to a crowd."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import resample
+from auramask_rt.runtime.faces import Face, overlaps
+from auramask_rt.runtime.second_look import reviewed
 from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
 BUNDLED_DETECTOR = Path(__file__).parent / "bundled" / "detector.onnx"
@@ -24,32 +24,6 @@ FULL_SIZE_PIXELS = 2_500_000
 # A guess smaller than this is left to the size before, which showed the same place in more detail.
 SMALLEST_WHEN_HALVED = 20
 SAME_FACE_OVERLAP = 0.3
-SECOND_LOOK_FACE, SECOND_LOOK_SIDE, SECOND_LOOK_COLUMNS = 56, 96, 6
-
-
-@dataclass(frozen=True, eq=False)
-class Face:
-    box: np.ndarray
-    """Left, top, right, bottom."""
-    landmarks: np.ndarray
-    """5x2: eyes, nose tip, mouth corners."""
-    score: float
-
-
-def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Intersection over union of every box with every other."""
-    low = np.maximum(boxes[:, None, :2], others[:, :2])
-    high = np.minimum(boxes[:, None, 2:], others[:, 2:])
-    shared = np.clip(high - low, 0, None).prod(axis=2)
-    areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (boxes, others)]
-    return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
-
-
-def central_face(faces: list[Face], shape: tuple[int, ...]) -> Face | None:
-    """The subject of a portrait: of the faces that cover the picture's centre, the surest."""
-    centre = np.array([shape[1], shape[0]]) / 2
-    covering = [face for face in faces if (face.box[:2] <= centre).all() and (centre <= face.box[2:]).all()]
-    return max(covering, key=lambda face: face.score, default=None)
 
 
 class Detector:
@@ -72,32 +46,8 @@ class Detector:
             weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
             found.append((scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5))
         candidates = _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
-        faces = []
-        for start in range(0, len(candidates), SECOND_LOOK_COLUMNS**2):
-            faces += self._look_again(image, candidates[start : start + SECOND_LOOK_COLUMNS**2])
+        faces = reviewed(self._network, image, candidates)
         return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))
-
-    def _look_again(self, image: np.ndarray, faces: list[Face]) -> list[Face]:
-        """Average each score with that of the face upright, mirrored and at a good size. Few false finds pass twice."""
-        side, columns = SECOND_LOOK_SIDE, min(len(faces), SECOND_LOOK_COLUMNS)
-        sheet = np.zeros((-(-len(faces) // columns) * side, columns * side, 3), np.uint8)
-        expected = []
-        for index, face in enumerate(faces):
-            centre, sides = (face.box[:2] + face.box[2:]) / 2, face.box[2:] - face.box[:2]
-            zoom = min(SECOND_LOOK_FACE / sides.max(), 2)
-            across, down = face.landmarks[3:].mean(axis=0) - face.landmarks[:2].mean(axis=0)
-            matrix = cv2.getRotationMatrix2D(tuple(centre), -np.degrees(np.arctan2(across, down)), zoom)
-            matrix[:, 2] += (side - 1) / 2 - centre
-            top, left = np.multiply(divmod(index, columns), side)
-            view = resample(image, matrix, (side, side), cv2.BORDER_CONSTANT)
-            sheet[top : top + side, left : left + side] = cv2.flip(view, 1)
-            expected.append(np.add([left, top], side / 2) + np.outer([-0.5, 0.5], sides * zoom))
-        scores, points = self._network(sheet, min_score=0.05)
-        agrees = overlaps(np.reshape(expected, (-1, 4)), points[:, :2].reshape(-1, 4)) > 0.4
-        seconds = (scores * agrees).max(axis=1, initial=0)
-        return [
-            replace(face, score=float(face.score + second) / 2) for face, second in zip(faces, seconds, strict=True)
-        ]
 
 
 def _without_parts(faces: list[Face]) -> list[Face]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.defenses import FrameDefense, defense_for
-from auramask_rt.runtime.detector import Detector, Face
+from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
 from auramask_rt.runtime.photo import Photo, read_photo, write_photo
 

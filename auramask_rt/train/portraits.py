@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from auramask_rt.runtime.detector import Detector, central_face
+from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces import central_face
 from auramask_rt.runtime.photo import photos_in, read_photo
 from auramask_rt.train.checkpoint import RunFolder
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from auramask_rt import AurartError
 from auramask_rt.runtime.align import transform
-from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector, central_face, overlaps
+from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
+from auramask_rt.runtime.faces import central_face, overlaps
 from auramask_rt.runtime.photo import find_photos, read_photo
 from tests.helpers import public_data, write_recogniser
 
@@ -26,6 +27,14 @@ def test_a_face_is_found_once_at_any_size_and_tilt(detector, astronaut, degrees,
     matrix[:, 2] += side / 2 - np.array([225, 120])
     (face,) = detector(cv2.warpAffine(astronaut, matrix, (side, side)))
     assert face.landmarks[:2] == pytest.approx(transform(EYES, matrix), abs=7 * scale)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_face_on_its_side_or_upside_down_gets_its_own_landmarks(detector, astronaut, quarters):
+    matrix = cv2.getRotationMatrix2D((255.5, 255.5), 90 * quarters, 1)
+    face = detector(cv2.warpAffine(astronaut, matrix, (512, 512)))[0]
+    assert face.score > detector.sure_score
+    assert face.landmarks[:2] == pytest.approx(transform(EYES, matrix), abs=7)
 
 
 def test_every_face_of_a_crowd_is_found_across_tile_edges(detector, astronaut):

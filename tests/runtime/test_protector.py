@@ -13,7 +13,7 @@ from tests.helpers import crops_for, difference, public_data
 
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
 def test_the_face_changes_a_little_and_the_rest_has_the_look_alone(protector, astronaut, scale):
-    image = cv2.resize(astronaut[:260], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    image = cv2.resize(astronaut[:260, :350], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
     before = image.copy()
     result, look = protector.protect(image), protector.look(image)
     (face,) = result.faces

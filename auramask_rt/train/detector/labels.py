@@ -9,7 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from auramask_rt.evaluate.scenes import read_scenes
-from auramask_rt.runtime.detector import Detector, Face, overlaps
+from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.faces import Face, overlaps
 from auramask_rt.runtime.photo import photos_in, read_photo
 from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.detector.scene import Scene

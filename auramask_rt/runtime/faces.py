@@ -1,0 +1,30 @@
+"""A face that was found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    box: np.ndarray
+    """Left, top, right, bottom."""
+    landmarks: np.ndarray
+    """5x2: eyes, nose tip, mouth corners."""
+    score: float
+
+
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Intersection over union of every box with every other."""
+    low = np.maximum(boxes[:, None, :2], others[:, :2])
+    high = np.minimum(boxes[:, None, 2:], others[:, 2:])
+    shared = np.clip(high - low, 0, None).prod(axis=2)
+    areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (boxes, others)]
+    return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
+
+
+def central_face(faces: list[Face], shape: tuple[int, ...]) -> Face | None:
+    """The subject of a portrait: of the faces that cover the picture's centre, the surest."""
+    centre = np.array([shape[1], shape[0]]) / 2
+    covering = [face for face in faces if (face.box[:2] <= centre).all() and (centre <= face.box[2:]).all()]
+    return max(covering, key=lambda face: face.score, default=None)

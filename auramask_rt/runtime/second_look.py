@@ -1,0 +1,67 @@
+"""Shows the detector each candidate again: upright, mirrored and at a good size. Few false finds pass twice."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from auramask_rt.runtime.align import resample, transform
+from auramask_rt.runtime.faces import Face, overlaps
+from auramask_rt.runtime.yunet import YuNetLike
+
+FACE, SIDE, COLUMNS = 56, 96, 6
+MIRRORED = [1, 0, 2, 4, 3]
+# Only an upright face scores this much. One on its side or upside down scores less, and gets wrong landmarks.
+UPRIGHT_SCORE = 0.985
+# A smaller face has too little detail to tell which way up it is, and a crowd has hundreds of them.
+SMALLEST_TURNED = 32
+
+
+def reviewed(network: YuNetLike, image: np.ndarray, faces: list[Face]) -> list[Face]:
+    """Each face with the mean of its two scores, or as it was seen when turned, if that shows it upright."""
+    seconds = _look(network, image, [(face, 0) for face in faces])
+    results = [replace(face, score=(face.score + again.score) / 2) for face, again in zip(faces, seconds, strict=True)]
+    doubts = [
+        (index, degrees)
+        for index, (face, again) in enumerate(zip(faces, seconds, strict=True))
+        if max(face.score, again.score) < UPRIGHT_SCORE and max(face.box[2:] - face.box[:2]) >= SMALLEST_TURNED
+        for degrees in (90, 180, 270)
+    ]
+    turned = _look(network, image, [(faces[index], degrees) for index, degrees in doubts])
+    for (index, _), face in zip(doubts, turned, strict=True):
+        if face.score > max(results[index].score, UPRIGHT_SCORE):
+            results[index] = face
+    return results
+
+
+def _look(network: YuNetLike, image: np.ndarray, views: list[tuple[Face, int]]) -> list[Face]:
+    sheets = (views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2))
+    return [face for sheet in sheets for face in _look_at_sheet(network, image, sheet)]
+
+
+def _look_at_sheet(network: YuNetLike, image: np.ndarray, views: list[tuple[Face, int]]) -> list[Face]:
+    """Each face with the score and landmarks that it gets when it is turned by so many degrees more."""
+    columns = min(len(views), COLUMNS)
+    sheet = np.zeros((-(-len(views) // columns) * SIDE, columns * SIDE, 3), np.uint8)
+    placed = []
+    for index, (face, degrees) in enumerate(views):
+        centre, sides = (face.box[:2] + face.box[2:]) / 2, face.box[2:] - face.box[:2]
+        zoom = min(FACE / sides.max(), 2)
+        across, down = face.landmarks[3:].mean(axis=0) - face.landmarks[:2].mean(axis=0)
+        matrix = cv2.getRotationMatrix2D(tuple(centre), degrees - np.degrees(np.arctan2(across, down)), zoom)
+        matrix[0] *= -1
+        matrix[:, 2] += (SIDE - 1) / 2 - transform(centre, matrix)
+        top, left = np.multiply(divmod(index, columns), SIDE)
+        sheet[top : top + SIDE, left : left + SIDE] = resample(image, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
+        matrix[:, 2] += (left, top)
+        placed.append((face, matrix, np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom)))
+    scores, points = network(sheet, min_score=0.05)
+
+    def seen(face: Face, matrix: np.ndarray, box: np.ndarray) -> Face:
+        agreeing = scores * (overlaps(box.reshape(1, 4), points[:, :2].reshape(-1, 4))[0] > 0.4)
+        if not agreeing.any():
+            return replace(face, score=0.0)
+        landmarks = transform(points[agreeing.argmax(), 2:][MIRRORED], cv2.invertAffineTransform(matrix))
+        return Face(face.box, landmarks, float(agreeing.max()))
+
+    return [seen(*each) for each in placed]
