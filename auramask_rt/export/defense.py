@@ -27,7 +27,7 @@ from auramask_rt.runtime.engine import (
 )
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import engine_graph, half_precision
+from auramask_rt.runtime.graphs import engine_graph, half_precision, read_graph
 
 MOST_COMPARED = 32
 
@@ -53,8 +53,7 @@ def export_defense(
 ) -> Exported:
     """Write the Keras or ONNX defense `source` as the ONNX file `output`, and an engine beside it."""
     profile = profile or Profile()
-    if output.exists() and output.samefile(source):
-        raise AurartError(f"{source}: the output would replace it")
+    _check_replaceable(output, source)
     if profile.precision == "int8" and faces is None:
         raise AurartError("INT8 is calibrated on photos of faces: give a folder of them with --faces")
     triton_folder = model_folder(triton, output.stem) if triton else None
@@ -82,6 +81,17 @@ def export_defense(
         write_triton_model(triton_folder, files[-1] if builds_on_the_gpu() else output, description)
         files.append(triton_folder)
     return Exported(description, count, comparer.comparisons, files, notes)
+
+
+def _check_replaceable(output: Path, source: Path) -> None:
+    if not output.exists():
+        return
+    if output.samefile(source):
+        raise AurartError(f"{source}: the output would replace it")
+    try:
+        read_graph(output)
+    except AurartError as error:
+        raise AurartError(f"{output}: exists and is not an earlier export. Choose another name with -o.") from error
 
 
 def _retargeted(description: Description, profile: Profile, source: Path) -> Description:

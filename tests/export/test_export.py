@@ -146,6 +146,12 @@ def test_wrong_flags_are_refused_before_anything_is_written(protector, tmp_path,
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [protector.defense.read_bytes()]
 
 
+def test_someone_elses_onnx_file_is_not_replaced(model):
+    before = write_recogniser(model.with_suffix(".onnx")).read_bytes()
+    assert "tiny.onnx: exists and is not an earlier export" in aurart("export", model).stderr
+    assert model.with_suffix(".onnx").read_bytes() == before
+
+
 def test_the_shipped_keras_files_still_give_the_bundled_networks(protector, astronaut, tmp_path):
     deployed = Deployed(SHIPPED, Hints())
     crops = crops_for(deployed.description)
