@@ -79,14 +79,10 @@ def build_engine(path: Path) -> bytes:
 
 
 def _configure(trt: Any, builder: Any, description: Description) -> Any:
-    settings, config, profile = (
-        description.engine,
-        builder.create_builder_config(),
-        builder.create_optimization_profile(),
-    )
-    profile.set_shape(
-        INPUT_NAME, *((n, *description.input_shape) for n in (1, settings.best_batch, settings.max_batch))
-    )
+    settings = description.engine
+    config, profile = builder.create_builder_config(), builder.create_optimization_profile()
+    batches = (1, settings.best_batch, settings.max_batch)
+    profile.set_shape(INPUT_NAME, *((batch, *description.input_shape) for batch in batches))
     if config.add_optimization_profile(profile) < 0:
         raise AurartError(f"TensorRT refused batches of {settings.best_batch} to {settings.max_batch}")
     if settings.workspace_mb:
