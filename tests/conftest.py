@@ -28,7 +28,7 @@ def astronaut():
 
 @pytest.fixture(scope="session")
 def protector():
-    return Protector(backend="onnxruntime")
+    return Protector(backend="onnxruntime", seed=0)
 
 
 @pytest.fixture

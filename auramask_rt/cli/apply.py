@@ -26,9 +26,8 @@ HEADINGS = {
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, metavar="DIR", help="[default: NAME-protected, beside the input]")
-@click.option(
-    "--look", type=options.LOOK, metavar="NAME", help="One of `aurart looks`.  [default: moon, or the defense's own]"
-)
+@options.look
+@options.strength
 @options.protector_options
 @click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
 @click.option("--allow-no-face", is_flag=True, help="Write photos in which no face is found, with the look alone.")

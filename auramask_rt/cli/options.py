@@ -17,7 +17,12 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 LOOK = click.Choice(LOOKS, case_sensitive=False)
+STRENGTH = click.FloatRange(0, MAX_STRENGTH, min_open=True)
 
+look = click.option(
+    "--look", type=LOOK, metavar="NAME", help="One of `aurart looks`.  [default: moon, or the defense's own]"
+)
+strength = click.option("--strength", default=1.0, type=STRENGTH, help="More protects better and shows more.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 detector_source = click.option(
     "--detector",
@@ -26,14 +31,17 @@ detector_source = click.option(
 )
 
 
-def _must_be_onnx(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix != ".onnx":
-        raise click.BadParameter(f"{path} must end in .onnx")
-    return path
+def ending(suffix: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+    def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix != suffix:
+            raise click.BadParameter(f"{path} must end in {suffix}")
+        return path
+
+    return check
 
 
 onnx_output = click.option(
-    "-o", "--output", type=PATH, callback=_must_be_onnx, help="The .onnx file to write.  [default: beside MODEL]"
+    "-o", "--output", type=PATH, callback=ending(".onnx"), help="The .onnx file to write.  [default: beside MODEL]"
 )
 
 
@@ -52,14 +60,16 @@ defense = click.option(
 
 protector_options = _together(
     defense,
-    click.option(
-        "--strength",
-        default=1.0,
-        type=click.FloatRange(0, MAX_STRENGTH, min_open=True),
-        help="More protects better and shows more.",
-    ),
     click.option("--backend", default="auto", type=click.Choice(BACKENDS), help="auto is the fastest that works here."),
     detector_source,
+    click.option(
+        "--seed", type=click.IntRange(0), help="Makes a run repeatable.  [default: a fresh random key for each face]"
+    ),
+)
+
+judge_options = _together(
+    click.option("--judge", "judges", multiple=True, required=True, type=FILE, help="An ONNX recogniser. Repeatable."),
+    click.option("--judge-detector", default="yunet", metavar="FILE|yunet", help="The detector that the judges use."),
 )
 
 faces = click.option(

@@ -12,6 +12,7 @@ from auramask_rt.runtime.defenses.frame import portrait_template
 from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.keys import draw_key, network_input
 from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS, load_look
 from auramask_rt.runtime.photo import photos_in, read_photo
 
@@ -52,5 +53,6 @@ def load_portraits(folder: Path | None) -> list[Portrait]:
 
 
 def network_inputs(portraits: list[Portrait], description: Description, *, every_look: bool = False) -> np.ndarray:
-    looks = cycle(LOOKS if every_look else [None])
-    return np.stack([portrait.cut(description, next(looks))[1].pixels for portrait in portraits])
+    looks, keys = cycle(LOOKS if every_look else [None]), np.random.default_rng(0)
+    crops = [portrait.cut(description, next(looks))[1].pixels for portrait in portraits]
+    return network_input(description, crops, [draw_key(keys) for _ in crops])

@@ -8,7 +8,7 @@ from typing import Literal
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.runtime.errors import AurartError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "aurart"
 INPUT_NAME, OUTPUT_NAME = "images", "outputs"
 
@@ -38,6 +38,8 @@ class Description:
     eye_distance: float | None = None
     """How many pixels apart a frame defense saw a face's eyes in training."""
     bounds: dict[str, float] = field(default_factory=dict)
+    keyed: bool = False
+    """Whether the input has a fourth channel, whose first row holds a random key."""
     targets: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each recogniser that was trained against, and its name."""
     steps: int | None = None
@@ -49,7 +51,7 @@ class Description:
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return (*self.crop, 3)
+        return (*self.crop, 4 if self.keyed else 3)
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -79,6 +81,8 @@ class Description:
                 raise ValueError(f"its bounds are not {', '.join(sorted(BOUNDS))}")
             height, width = fields["crop"]
             bytes.fromhex(fields["fingerprint"])
-            return replace(cls(**fields), crop=(height, width), engine=EngineSettings(**fields["engine"]))
+            # Version 1 lacks only `keyed`.
+            engine = EngineSettings(**fields["engine"])
+            return replace(cls(**fields), crop=(height, width), engine=engine, format_version=FORMAT_VERSION)
         except (ValueError, KeyError, TypeError) as error:
             raise AurartError(f"{source}: its description is damaged ({error})") from error

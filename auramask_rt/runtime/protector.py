@@ -1,6 +1,7 @@
 """The main job: a look over the whole picture, and a defense over each face."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from auramask_rt.runtime.defenses import FrameDefense, defense_for
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.keys import draw_key, key_source, network_input
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
 from auramask_rt.runtime.photo import Photo, read_photo, write_photo
 
@@ -36,6 +38,7 @@ class Protector:
         backend: one of `BACKENDS`. `"auto"` is the fastest that works here.
         detector: an ONNX file with YuNet's outputs, or `"yunet"` to download that. By default the bundled one.
         whole_frame: give a frame defense's own output for the middle of the picture, at the network's size.
+        seed: makes the keys, and so the output, the same whenever the picture is. By default they are fresh.
     """
 
     def __init__(
@@ -47,12 +50,15 @@ class Protector:
         backend: str = "auto",
         detector: str | Path | None = None,
         whole_frame: bool = False,
+        seed: int | None = None,
     ) -> None:
         if not 0 < strength <= MAX_STRENGTH:
             raise AurartError(f"strength must be above 0 and at most {MAX_STRENGTH:g}, not {strength:g}")
         if whole_frame and (look or strength != 1):
             raise AurartError("a whole frame is the network's own output, so it takes no look and no strength")
-        self.strength, self.whole_frame = strength, whole_frame
+        if seed is not None and seed < 0:
+            raise AurartError(f"the seed must be 0 or more, not {seed}")
+        self.strength, self.whole_frame, self.seed = strength, whole_frame, seed
         self.defense = _defense_path(defense)
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
@@ -80,12 +86,18 @@ class Protector:
             faces = []
         if self.whole_frame:
             return Protected(self.backend(image[None])[0], faces)
+        keys = key_source(self.seed, image)
+        return Protected(self.cover(image, faces, [draw_key(keys) for _ in faces]), faces)
+
+    def cover(self, image: np.ndarray, faces: Sequence[Face], keys: Sequence[np.ndarray]) -> np.ndarray:
+        """The look over a copy of `image`, and the defense over `faces`, each with its key."""
         output = self.look(image)
         # All crops are cut first, so that no face's change depends on its neighbour's.
         if cuts := [self._kind.cut(image, output, face.landmarks) for face in faces]:
-            for cut, answer in zip(cuts, self.backend(np.stack([cut.pixels for cut in cuts])), strict=True):
+            inputs = network_input(self.backend.description, [cut.pixels for cut in cuts], keys)
+            for cut, answer in zip(cuts, self.backend(inputs), strict=True):
                 self._kind.paste(output, self.look, cut, answer, self.strength)
-        return Protected(output, faces)
+        return output
 
     def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
         """Write a protected copy of a photo, in the same format, and return its faces."""
@@ -104,7 +116,8 @@ class Protector:
     def settings(self) -> str:
         """A digest of everything that decides an output."""
         models = self.defense.read_bytes() + self.detector.path.read_bytes()
-        return hashlib.sha256(models + f"{self.look.name} {self.strength:g} {self.whole_frame}".encode()).hexdigest()
+        chosen = f"{self.look.name} {self.strength:g} {self.whole_frame} {self.seed}"
+        return hashlib.sha256(models + chosen.encode()).hexdigest()
 
     def close(self) -> None:
         self.backend.close()

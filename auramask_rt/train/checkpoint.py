@@ -46,8 +46,10 @@ class RunFolder:
             raise AurartError(f"{self._checkpoint}: not a checkpoint ({error}). Delete it to start again.") from error
         if header["format_version"] > FORMAT_VERSION:
             raise AurartError(f"{self._checkpoint}: written by a newer release. Upgrade auramask-rt.")
-        before, now = header["recipe"], self._recipe.model_dump(mode="json")
-        if changed := [key for key in now if key not in ADJUSTABLE and now[key] != before.get(key, now[key])]:
+        # A setting that the checkpoint's release lacked stands at its default, which does what that release did.
+        now, defaults = self._recipe.model_dump(mode="json"), type(self._recipe).model_fields
+        before = {key: defaults[key].default for key in now} | header["recipe"]
+        if changed := [key for key in now if key not in ADJUSTABLE and now[key] != before[key]]:
             raise AurartError(
                 f"{self._checkpoint}: belongs to a run with other settings ({', '.join(changed)}). "
                 "Choose another output, or delete it to start again."

@@ -22,11 +22,12 @@ from auramask_rt.train.frame_network import build_frame_network
 from auramask_rt.train.imaging import composite, grey
 from auramask_rt.train.keras_file import save_network
 from auramask_rt.train.loop import Batch, fit
-from auramask_rt.train.losses import feat, field_losses, picture_losses
+from auramask_rt.train.losses import feat, field_losses, pair_similarities, past_margin, picture_losses
 from auramask_rt.train.onnx_import import Tensor
 from auramask_rt.train.portraits import find_portraits
 from auramask_rt.train.recipe import ANY_LOOK, DefenseRecipe, FaceRecipe, FrameRecipe
 from auramask_rt.train.target import Target, differentiable
+from auramask_rt.train.warm_start import copy_weights
 
 SAMPLES = 8
 
@@ -34,6 +35,9 @@ SAMPLES = 8
 def train_defense(recipe: FaceRecipe | FrameRecipe, output: Path) -> Description:
     """Train, or resume, and keep the latest network in the `.keras` file `output`."""
     run = RunFolder(output, recipe)
+    keras.utils.set_random_seed(recipe.seed)
+    network, description = _build(recipe)
+    earlier_targets = copy_weights(recipe.start_from, network).targets if recipe.start_from else {}
     recognisers = [Recogniser(path) for path in recipe.targets]
     frozen = [differentiable(recogniser) for recogniser in recognisers]
     portraits = find_portraits(recipe.data, Detector(recipe.detector), run)
@@ -41,15 +45,14 @@ def train_defense(recipe: FaceRecipe | FrameRecipe, output: Path) -> Description
     batches = Batches(portraits, targets, recipe)
     random = np.random.default_rng(recipe.seed)
     samples, _ = batches.pictures(random.permutation(len(portraits.paths))[:SAMPLES], random)
-    keras.utils.set_random_seed(recipe.seed)
-    network, description = _build(recipe)
-    description = replace(description, targets={recogniser.sha256: recogniser.name for recogniser in recognisers})
+    description = replace(description, targets=earlier_targets | {each.sha256: each.name for each in recognisers})
 
     def publish() -> None:
         save_network(network, recipe, output, replace(description, steps=run.progress.step))
         _draw_samples(network, recipe, samples, run.samples)
 
-    fit(network, partial(_objective, targets, recipe), ("similarity", "ssim"), batches.draw, recipe, run, publish)
+    figures = ("similarity", "ssim", "linked") if description.keyed else ("similarity", "ssim")
+    fit(network, partial(_objective, targets, recipe), figures, batches.draw, recipe, run, publish)
     return replace(description, steps=run.progress.step)
 
 
@@ -59,17 +62,18 @@ def _build(recipe: FaceRecipe | FrameRecipe) -> tuple[keras.Model, Description]:
         side = max(recipe.window, PAPER_SIDE)
         description = Description("frame", look, (side, side), recipe.eye_distance)
         return build_frame_network(recipe.arch, recipe.epsilon), description
-    return build_face_network(recipe.arch, recipe.bounds), Description("face", look, bounds=recipe.bounds.model_dump())
+    description = Description("face", look, bounds=recipe.bounds.model_dump(), keyed=recipe.unlinking > 0)
+    return build_face_network(recipe.arch, recipe.bounds, keyed=description.keyed), description
 
 
-def _finished(recipe: DefenseRecipe, images: Tensor, answers: Tensor) -> Tensor:
-    return composite(images, answers) if recipe.kind == "face" else answers
+def _finished(recipe: DefenseRecipe, looks: Tensor, answers: Tensor) -> Tensor:
+    return composite(looks, answers) if recipe.kind == "face" else answers
 
 
 def _objective(
     targets: list[Target], recipe: FaceRecipe | FrameRecipe, answers: Tensor, batch: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    outputs = _finished(recipe, batch["images"], answers)
+    outputs = _finished(recipe, batch["looks"], answers)
     losses = picture_losses(batch["looks"], outputs)
     if recipe.kind == "face":
         losses |= field_losses(batch["looks"], outputs, answers)
@@ -77,20 +81,24 @@ def _objective(
     if recipe.kind == "frame" and load_look(recipe.looks[0]).is_grey:
         # Under a grey look `apply` keeps no colour, so no protection may lie in it.
         outputs = ops.stack([grey(outputs)] * 3, axis=-1)
-    mean_similarity = 0.0
+    figures = {"similarity": 0.0, "linked": 0.0, "ssim": 1 - losses["ssim"]}
     for number, (target, share) in enumerate(zip(targets, shares(recipe.batch_size, len(targets)), strict=True)):
-        similarities = target.similarities(
-            outputs[share], *(batch[f"{part}_{number}"] for part in ("rows", "columns", "identities"))
-        )
-        total += feat(similarities, target.threshold) / len(targets)
-        mean_similarity += ops.mean(similarities) / len(targets)
-    return total, {"similarity": mean_similarity, "ssim": 1 - losses["ssim"]}
+        embeddings = target.embed(outputs[share], batch[f"rows_{number}"], batch[f"columns_{number}"])
+        similarities = ops.sum(embeddings * batch[f"identities_{number}"], axis=-1)
+        loss = past_margin(similarities, recipe.margin) if recipe.margin else feat(similarities, target.threshold)
+        if recipe.kind == "face" and recipe.unlinking:
+            linked = pair_similarities(embeddings)
+            loss += recipe.unlinking * ops.mean(ops.relu(linked))
+            figures["linked"] += ops.mean(linked) / len(targets)
+        total += loss / len(targets)
+        figures["similarity"] += ops.mean(similarities) / len(targets)
+    return total, figures
 
 
 def _draw_samples(network: keras.Model, recipe: DefenseRecipe, samples: Batch, path: Path) -> None:
     """Three rows: the look alone, the protected face, and their difference four times as strong."""
     images, looks = ops.convert_to_tensor(samples["images"]), samples["looks"]
-    protected = ops.convert_to_numpy(_finished(recipe, images, network(images, training=False)))
+    protected = ops.convert_to_numpy(_finished(recipe, ops.convert_to_tensor(looks), network(images, training=False)))
     sheet = np.vstack([np.hstack(list(row)) for row in (looks, protected, 0.5 + 4 * (protected - looks))])
     picture = Image.fromarray(np.clip(sheet * 255, 0, 255).round().astype(np.uint8))
     with atomic_path(path) as partial_path:

@@ -11,6 +11,7 @@ from keras import layers, ops
 
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.runtime.composite import soft_oval
+from auramask_rt.runtime.keys import KEY_BYTES
 from auramask_rt.train.blocks import convolve, residual_stack
 from auramask_rt.train.imaging import blur, gaussian_rows, grey
 from auramask_rt.train.onnx_import import Tensor
@@ -18,6 +19,18 @@ from auramask_rt.train.recipe import Architecture, Bounds
 
 # The contrast field strengthens or softens whatever is finer than this many pixels.
 DETAIL_SIGMA = 3.0
+# By level of the VNet, how many planes the key is spread over.
+KEY_PLANES = {1: 2, 2: 8, 3: 16}
+# The layers that only a keyed network has.
+KEYED_PREFIX = "keyed_"
+
+
+@keras.saving.register_keras_serializable("aurart")
+class SplitKey(layers.Layer):
+    """The picture and its key, centred, from what `runtime.keys.with_key` makes."""
+
+    def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        return inputs[..., :3], inputs[:, 0, :KEY_BYTES, 3] * 2 - 1
 
 
 @keras.saving.register_keras_serializable("aurart")
@@ -75,22 +88,44 @@ def _enlarge(grid: Tensor) -> list[Tensor]:
     return [ops.matmul(rows, ops.matmul(plane, rows.T)) for plane in planes]
 
 
-def build_face_network(arch: Architecture, bounds: Bounds) -> keras.Model:
-    """RGB crops in [0, 1] to their changes."""
-    images = keras.Input((CROP_SIZE, CROP_SIZE, 3), name="images")
+def _add_key(x: Tensor, key: Tensor, level: int) -> Tensor:
+    shape = (*x.shape[1:3], KEY_PLANES[level])
+    planes = layers.Reshape(shape)(
+        layers.Dense(int(np.prod(shape)), use_bias=False, name=f"{KEYED_PREFIX}{level}")(key)
+    )
+    # Not zero: the push between two keys' faces grows from whatever difference there is.
+    start = keras.initializers.RandomNormal(stddev=0.3)
+    mix = layers.Conv2D(x.shape[-1], 1, use_bias=False, kernel_initializer=start, name=f"{KEYED_PREFIX}mix_{level}")
+    return layers.Add()([x, mix(planes)])
+
+
+def _add_tone(x: Tensor, images: Tensor) -> Tensor:
+    """The colour and brightness that `StandardGrey` hides. They decide how much change a face needs, and shows."""
+    coarse = layers.Rescaling(4, -2)(layers.AveragePooling2D(CROP_SIZE // x.shape[1])(images))
+    tones = layers.Conv2D(16, 1, activation="relu", name=f"{KEYED_PREFIX}tones")(coarse)
+    mix = layers.Conv2D(x.shape[-1], 1, use_bias=False, kernel_initializer="zeros", name=f"{KEYED_PREFIX}mix_tones")
+    return layers.Add()([x, mix(tones)])
+
+
+def build_face_network(arch: Architecture, bounds: Bounds, *, keyed: bool = False) -> keras.Model:
+    """RGB crops in [0, 1], with a channel for their keys if `keyed`, to their changes."""
+    inputs = keras.Input((CROP_SIZE, CROP_SIZE, 4 if keyed else 3), name="images")
+    images, key = SplitKey()(inputs) if keyed else (inputs, None)
     x = StandardGrey()(images)
     skips = []
     for level, (width, convolutions) in enumerate(zip(arch.widths, arch.convolutions, strict=True)):
         x = AddPosition()(convolve(x, width, kernel=2 if level else 4, stride=2))
+        x = _add_tone(x, images) if keyed and level == 2 else x
         x = residual_stack(x, x, convolutions)
         skips.append(x)
     decoded = [x]
-    for skip, convolutions in zip(skips[-2::-1], arch.convolutions[-2::-1], strict=True):
-        x = layers.UpSampling2D(interpolation="bilinear")(convolve(x, skip.shape[-1], kernel=1))
-        x = residual_stack(layers.Add()([x, skip]), x, convolutions)
+    for level in reversed(range(len(skips) - 1)):
+        x = layers.UpSampling2D(interpolation="bilinear")(convolve(x, arch.widths[level], kernel=1))
+        x = _add_key(x, key, level) if keyed and level in KEY_PLANES else x
+        x = residual_stack(layers.Add()([x, skips[level]]), x, arch.convolutions[level])
         decoded.insert(0, x)
     heads = [
         layers.Conv2D(channels, 1, kernel_initializer="zeros", name=f"{name}_head")(features)
         for name, channels, features in [("warp", 2, decoded[2]), ("tone", 2, decoded[1]), ("residual", 1, decoded[0])]
     ]
-    return keras.Model(images, BoundedChange(bounds.model_dump())([images, *heads]), name="face_defense")
+    return keras.Model(inputs, BoundedChange(bounds.model_dump())([images, *heads]), name="face_defense")

@@ -16,7 +16,12 @@ AUTHORS_CLASS = ("auramask", "AuraMask")
 FUNCTIONAL = {"module": "keras.src.models.functional", "class_name": "Functional", "registered_name": "Functional"}
 OUR_LAYERS = {
     keras.saving.get_registered_name(layer)
-    for layer in (face_network.StandardGrey, face_network.AddPosition, face_network.BoundedChange)
+    for layer in (
+        face_network.SplitKey,
+        face_network.StandardGrey,
+        face_network.AddPosition,
+        face_network.BoundedChange,
+    )
 }
 KNOWN_SOURCES = {
     "constraints": [""],

@@ -6,6 +6,7 @@ from keras import ops
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.train.imaging import blur, grey
 from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.recipe import Margin
 
 SSIM_SIGMA = 1.5
 BLEMISH_SIGMAS = (1.5, 3.5, 8.0)
@@ -17,6 +18,19 @@ EDGE = 0.1
 def feat(similarities: Tensor, match_threshold: float) -> Tensor:
     """The paper's FEAT, with its distance threshold given as a cosine. Below zero, verification fails."""
     return ops.mean(ops.abs(similarities)) - match_threshold
+
+
+def past_margin(similarities: Tensor, margin: Margin) -> Tensor:
+    """Recall is decided by the hardest faces, and a face that is safe already need not be marred further."""
+    return (
+        margin.weight * margin.softness * ops.mean(ops.softplus((similarities - margin.similarity) / margin.softness))
+    )
+
+
+def pair_similarities(embeddings: Tensor) -> Tensor:
+    """Between the two views of each face, which are neighbours in a batch."""
+    first, second = ops.unstack(ops.reshape(embeddings, (-1, 2, embeddings.shape[-1])), 2, axis=1)
+    return ops.sum(first * second, axis=-1)
 
 
 def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:

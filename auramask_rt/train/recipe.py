@@ -63,7 +63,7 @@ class Bounds(Section):
 
 
 class FaceAesthetics(Section):
-    """Weights of the aesthetic losses, beside FEAT's 1."""
+    """Weights of the aesthetic losses, beside the protection loss's 1."""
 
     ssim: NonNegativeFloat = 0.6
     mse: NonNegativeFloat = 0.0
@@ -77,12 +77,22 @@ class FrameAesthetics(Section):
     mse: NonNegativeFloat = 60.0
 
 
+class Margin(Section):
+    """A protection loss that pushes hardest on the faces which are still most like their owners."""
+
+    similarity: float = 0.05
+    softness: PositiveFloat = 0.08
+    weight: PositiveFloat = 2.0
+
+
 class DefenseRecipe(Schedule):
     kind: str
     data: Paths
     targets: Paths
     looks: Annotated[list[str], Field(min_length=1)] = [DEFAULT_LOOK]
     detector: str | None = None
+    margin: Margin | None = None
+    start_from: Path | None = None
 
     @field_validator("looks")
     @classmethod
@@ -103,6 +113,16 @@ class FaceRecipe(DefenseRecipe):
     arch: Architecture = Architecture()
     bounds: Bounds = Bounds()
     aesthetics: FaceAesthetics = FaceAesthetics()
+    unlinking: NonNegativeFloat = 0.0
+    """Above zero the network takes a key, and this weighs the likeness of one face under two keys."""
+    rough_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of faces that are small, or that the target sees blurred."""
+
+    @model_validator(mode="after")
+    def _a_pair_for_each_target(self) -> "FaceRecipe":
+        if self.unlinking and self.batch_size % (2 * len(self.targets)):
+            raise ValueError(f"with unlinking, batch_size must be a multiple of {2 * len(self.targets)}")
+        return self
 
 
 class FrameRecipe(DefenseRecipe):

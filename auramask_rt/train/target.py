@@ -43,7 +43,7 @@ class Target:
         self.threshold = match_threshold(sample, np.arange(len(sample)))
 
     def draw_view(
-        self, landmarks: np.ndarray, crop_side: int, random: np.random.Generator
+        self, landmarks: np.ndarray, crop_side: int, blur: float, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Row and column matrices that cut this recogniser's input from a crop, as loosely as a detector would."""
         template = self.recogniser.template
@@ -53,13 +53,13 @@ class Target:
         sharpness = random.uniform(-0.2, 0.9)
 
         def reader(side: int, offset: float) -> np.ndarray:
-            fine, coarse = (gaussian_rows(np.arange(side) * scale + offset, crop_side, sigma) for sigma in (0.5, 1))
+            centres = np.arange(side) * scale + offset
+            fine, coarse = (gaussian_rows(centres, crop_side, np.hypot(sigma, blur)) for sigma in (0.5, 1))
             return fine + sharpness * (fine - coarse)
 
         width, height = self.recogniser.size
         return reader(height, shift[1]), reader(width, shift[0])
 
-    def similarities(self, crops: Tensor, rows: Tensor, columns: Tensor, identities: Tensor) -> Tensor:
+    def embed(self, crops: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         views = ops.einsum("nxw,nywc->nyxc", columns, ops.einsum("nyh,nhwc->nywc", rows, crops))
-        embeddings = ops.normalize(ops.subtract(ops.normalize(self._network(views)), self._mean))
-        return ops.sum(embeddings * identities, axis=-1)
+        return ops.normalize(ops.subtract(ops.normalize(self._network(views)), self._mean))

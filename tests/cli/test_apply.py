@@ -13,7 +13,7 @@ from tests.helpers import aurart, difference
 def test_a_folder_is_mirrored_beside_itself(photos, protector):
     (photos / "._a.jpg").write_bytes(b"resource fork")
     Image.open(photos / "a.jpg").save(photos / "Ünï 写真.PNG")
-    result = aurart("apply", f"{photos}/", "--backend", "onnxruntime")
+    result = aurart("apply", f"{photos}/", "--backend", "onnxruntime", "--seed", 0)
     output = photos.with_name("photos-protected")
     assert result.exit_code == 0
     assert "backend onnxruntime" in result.stderr

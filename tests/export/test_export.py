@@ -56,7 +56,7 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
     assert (description.precision, description.engine.precision) == (precision, precision)
     assert json.loads(result.stdout)["comparisons"][0]["name"] == f"{precision} graph"
     for backend in ("onnxruntime", "openvino"):
-        ours, theirs = (Protector(each, backend=backend).protect(astronaut).image for each in (output, graph))
+        ours, theirs = (Protector(each, backend=backend, seed=0).protect(astronaut).image for each in (output, graph))
         assert output_psnr(ours, theirs) > 45
     if is_installed("tensorrt_rtx"):
         assert built_for(output.with_suffix(".engine").read_bytes()).startswith("tensorrt_rtx 1.")

@@ -40,7 +40,7 @@ def test_a_black_and_white_look_stays_black_and_white(astronaut, look):
 
 
 def test_strength_scales_the_change(protector, astronaut):
-    weak, look = Protector(strength=0.5, backend="onnxruntime"), protector.look(astronaut)
+    weak, look = Protector(strength=0.5, backend="onnxruntime", seed=0), protector.look(astronaut)
     half, whole = (difference(each.protect(astronaut).image, look).sum() for each in (weak, protector))
     assert half / whole == pytest.approx(0.5, abs=0.08)
 

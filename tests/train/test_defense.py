@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from auramask_rt import Protector
 from auramask_rt.train import loop
 from auramask_rt.train.checkpoint import Progress
 from auramask_rt.train.frame_network import build_frame_network
 from auramask_rt.train.keras_file import load_description, load_network
 from auramask_rt.train.recipe import PaperArchitecture, Schedule
-from tests.helpers import SAMPLES, aurart, crops_for
+from tests.helpers import ROOT, SAMPLES, aurart, crops_for
 
 
 def changes_of(path):
@@ -65,6 +66,23 @@ def test_a_frame_defense_learns_its_look_and_is_exported_and_applied(tiny_recipe
     assert float(re.findall(r"ssim=([-\d.]+)", progress)[-1]) > 0.6
     assert "imitates inkwell, on faces with eyes 20 px" in aurart("export", tmp_path / "d.keras", "--no-engine").stdout
     assert "in 2 of 2 photos" in aurart("apply", photos, "--defense", tmp_path / "d.onnx").stdout
+
+
+def test_a_keyed_defense_starts_from_an_unkeyed_one_and_answers_to_its_key(tiny_recipe, trained, astronaut, tmp_path):
+    keyed = {"start_from": str(trained), "unlinking": 1, "rough_share": 0.5, "margin": {}, "batch_size": 4}
+    (tmp_path / "r.json").write_text(json.dumps(json.loads(tiny_recipe.read_text()) | keyed | {"learning_rate": 1e-9}))
+    assert "linked=" in aurart("train", tmp_path / "r.json", "-o", tmp_path / "d.keras").stderr
+    earlier, later = (load_network(each).get_layer("warp_head").kernel for each in (trained, tmp_path / "d.keras"))
+    assert later.numpy() == pytest.approx(earlier.numpy(), abs=1e-6)
+    assert aurart("export", tmp_path / "d.keras", "--no-engine").exit_code == 0
+    first, second = (Protector(tmp_path / "d.onnx", backend="onnxruntime", seed=seed) for seed in (0, 1))
+    assert not np.array_equal(first.protect(astronaut).image, second.protect(astronaut).image)
+
+
+def test_a_start_of_another_shape_is_refused(tiny_recipe, tmp_path):
+    start = {"start_from": str(ROOT / "train" / "face-base.keras")}
+    (tmp_path / "r.json").write_text(json.dumps(json.loads(tiny_recipe.read_text()) | start))
+    assert "can't start from it" in aurart("train", tmp_path / "r.json", "-o", tmp_path / "d.keras").stderr
 
 
 def test_the_papers_vnet_has_the_papers_parameters():

@@ -7,8 +7,10 @@ from skimage.metrics import structural_similarity
 from auramask_rt.runtime.align import CROP_TEMPLATE, cut_face, resample
 from auramask_rt.runtime.composite import apply_fields
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
+from auramask_rt.runtime.keys import draw_key, network_input
 from auramask_rt.train.imaging import composite, grey
-from auramask_rt.train.losses import feat, field_losses, picture_losses
+from auramask_rt.train.losses import feat, field_losses, pair_similarities, past_margin, picture_losses
+from auramask_rt.train.recipe import Margin
 from tests.helpers import difference
 
 
@@ -26,8 +28,9 @@ def crop(astronaut):
 
 @pytest.fixture
 def change(protector, crop):
-    steps = FaceDefense(protector.backend.description).field_steps
-    return (protector.backend(crop[None])[0] - np.float32(NO_CHANGE)) * steps
+    description = protector.backend.description
+    answers = protector.backend(network_input(description, [crop], [draw_key(np.random.default_rng(0))]))
+    return (answers[0] - np.float32(NO_CHANGE)) * FaceDefense(description).field_steps
 
 
 @pytest.mark.parametrize("scale", [1.3, 2.4, 6.5])
@@ -69,3 +72,16 @@ def test_only_what_faces_have_in_common_is_shared():
     flat, brighter = np.full((2, 128, 128, 3), 0.5), np.full((128, 128, 4), [0, 0, 0, 0.1])
     assert losses_for(flat, np.stack([brighter, brighter]))["shared"] == pytest.approx(0.01, rel=1e-3)
     assert losses_for(flat, np.stack([brighter, -brighter]))["shared"] == pytest.approx(0, abs=1e-8)
+
+
+def test_the_margin_pushes_on_faces_that_still_match_and_spares_safe_ones():
+    similarities = tf.constant([0.6, -0.4])
+    with tf.GradientTape() as tape:
+        tape.watch(similarities)
+        loss = past_margin(similarities, Margin(weight=2))
+    assert tape.gradient(loss, similarities).numpy() == pytest.approx([1, 0], abs=0.01)
+
+
+def test_pairs_are_neighbours_in_a_batch():
+    embeddings = tf.constant([[1.0, 0], [1, 0], [1, 0], [0, 1]])
+    assert pair_similarities(embeddings).numpy().tolist() == [1, 0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.keys import KEY_BYTES, network_input
 
 SAMPLES = 250
 # Root-mean-square levels. Half precision and another library's rounding of INT8 stay well within it.
@@ -17,7 +18,8 @@ def take(backend: Backend) -> bytes:
     height, width = backend.description.crop
     y, x, channel = np.ogrid[:height, :width, :3]
     waves = 50 * np.sin(x / 23 + channel / 2) * np.cos(y / 31) + 25 * np.sin(x / 5 + y / 7) * np.sin(y / 4)
-    outputs = backend(np.round(128 + waves).astype(np.uint8)[None])[0]
+    key = (np.arange(KEY_BYTES) * 97).astype(np.uint8)
+    outputs = backend(network_input(backend.description, [np.round(128 + waves).astype(np.uint8)], [key]))[0]
     middle = outputs[height // 4 : -(height // 4), width // 4 : -(width // 4)].ravel()
     return middle[np.arange(SAMPLES) * 7919 % len(middle)].tobytes()
 
