@@ -1,9 +1,13 @@
 """How far one picture is from another."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE, fit_similarity, resample
+
+Distance = Callable[[np.ndarray, np.ndarray], float]
 
 SSIM_SIGMA, SSIM_RADIUS = 1.5, 5
 
@@ -23,12 +27,15 @@ def ssim(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean(luminance * structure))
 
 
-def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:
-    """SSIM, and PSNR in dB, on the aligned 112 px face."""
+def face_quality(
+    look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray, perceptual: Distance | None = None
+) -> tuple[float, ...]:
+    """SSIM, PSNR in dB and any `perceptual` distance, on the aligned 112 px face."""
     matrix = fit_similarity(landmarks, FACE_TEMPLATE)
     before, after = (resample(image, matrix, (FACE_SIZE, FACE_SIZE)) for image in (look, protected))
     # An unchanged face would otherwise outweigh all the rest in a mean.
-    return ssim(before, after), min(cv2.PSNR(before, after), 50.0)
+    psnr = min(cv2.PSNR(before, after), 50.0)
+    return ssim(before, after), psnr, *([perceptual(before, after)] if perceptual else [])
 
 
 def output_psnr(outputs: np.ndarray, reference: np.ndarray) -> float:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auramask_rt.evaluate.conditions import through_jpeg
 from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
-from auramask_rt.evaluate.verification import through_jpeg
 from auramask_rt.export.faces import Portrait
 from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.description import Description

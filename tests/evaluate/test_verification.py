@@ -1,13 +1,19 @@
 import json
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from scipy.stats import binomtest
 
 from auramask_rt import AurartError, NoFaceError
-from auramask_rt.evaluate.pairs import read_pairs
+from auramask_rt.evaluate.conditions import CONDITIONS
+from auramask_rt.evaluate.pairs import read_pairs, with_groups
 from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.report import wilson_interval
 from auramask_rt.evaluate.verification import evaluate
 from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
 from tests.helpers import SAMPLES, aurart, public_data, write_recogniser
@@ -45,7 +51,7 @@ def test_a_face_that_is_not_seen_is_no_success(pairs, protector, fault):
             raise NoFaceError
         return SimpleNamespace(image=np.zeros_like(image))
 
-    faulty = SimpleNamespace(protect=protect, look=protector.look, backend=protector.backend)
+    faulty = SimpleNamespace(protect=protect, look=protector.look, backend=protector.backend, strength=1)
     judge = Recogniser(write_recogniser(pairs.with_name("judge.onnx")))
     row = evaluate(read_pairs(pairs), [faulty], [judge], Detector()).rows[-1]
     assert (row.scored, getattr(row, fault), row.recall) == (0, 2, {"judge": None})
@@ -72,3 +78,37 @@ def test_a_bad_line_is_named(pairs, line, cause):
     pairs.write_text(PAIRS + line)
     with pytest.raises(AurartError, match=f"line 5: {cause}"):
         read_pairs(pairs)
+
+
+def test_strengths_conditions_and_groups_each_get_their_rows(pairs, tmp_path):
+    (tmp_path / "groups.csv").write_text("name,service\nEileen,air force\nGrace,navy\n")
+    judges = ["--judge", write_recogniser(tmp_path / "judge.onnx"), "--judge-detector", BUNDLED_DETECTOR]
+    flags = ["--strength", 0.5, "--strength", 1, "--condition", "all", "--groups", tmp_path / "groups.csv"]
+    command = ["evaluate", tmp_path, *judges, *flags, "--no-baselines", "--seed", 0]
+    rows = json.loads(aurart(*command, "--json", "--plot", tmp_path / "plot.png").stdout)["rows"]
+    assert [(row["condition"], row["strength"]) for row in rows] == list(product([None, *CONDITIONS], [0.5, 1]))
+    assert rows[0]["ssim"] > rows[1]["ssim"]
+    assert {group["name"]: group["scored"] for group in rows[0]["groups"]} == {
+        "service air force": 1,
+        "service navy": 1,
+    }
+    assert Image.open(tmp_path / "plot.png").width > 500
+    assert "service navy" in aurart(*command).stdout
+
+
+def test_a_folder_pairs_the_photos_of_each_person(pairs):
+    assert read_pairs(pairs.parent).same == read_pairs(pairs).same
+
+
+@pytest.mark.parametrize(
+    "saved", ["\ufeffname,service\r\nGrace,navy\r\n", "name;service\nGrace;navy", '"name", "service"\n\nGrace, "navy"']
+)
+def test_a_groups_file_reads_the_same_however_it_was_saved(pairs, saved):
+    pairs.with_name("groups.csv").write_bytes(saved.encode())
+    assert with_groups(read_pairs(pairs), pairs.with_name("groups.csv")).groups == {"service navy": {"Grace"}}
+
+
+@given(st.integers(1, 2000), st.floats(0, 1))
+def test_intervals_are_wilsons(trials, share):
+    expected = binomtest(round(trials * share), trials).proportion_ci(method="wilson")
+    assert wilson_interval(round(trials * share), trials) == pytest.approx(expected, abs=1e-9)

@@ -1,0 +1,106 @@
+"""The judges, with their own detector and with thresholds from clean photos of different people."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from auramask_rt.evaluate.pairs import Pairs
+from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
+from auramask_rt.evaluate.report import Group, Row, Shares, wilson_interval
+from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces import Face, central_face
+from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.photo import read_photo
+
+
+@dataclass(frozen=True)
+class Sighting:
+    face: Face
+    embeddings: list[np.ndarray]
+
+
+Sightings = dict[Path, Sighting]
+
+
+class Panel:
+    def __init__(self, pairs: Pairs, recognisers: Sequence[Recogniser], detector: Detector) -> None:
+        self._names = [recogniser.name for recogniser in recognisers]
+        if len(set(self._names)) < len(recognisers):
+            raise AurartError("two judges have the same file name")
+        self._pairs, self._recognisers, self._detector = pairs, recognisers, detector
+        self.clean = self.sightings("originals", list(pairs.people), lambda path: read_photo(path).pixels)
+        self._means = [shared_mean(stack) for stack in _stacks(list(self.clean.values()))]
+        if (thresholds := self._thresholds(self.clean)) is None:
+            raise AurartError(f"{detector.path}: found the faces of fewer than two people, too few to set a threshold")
+        self.thresholds = thresholds
+        self.treated = sorted({path for pair in pairs.same for path in pair} & self.clean.keys())
+
+    def sightings(self, name: str, paths: list[Path], picture: Callable[[Path], np.ndarray | None]) -> Sightings:
+        def sight(path: Path) -> Sighting | None:
+            if (image := picture(path)) is None or not (face := central_face(self._detector(image), image.shape)):
+                return None
+            return Sighting(face, [each.embed(each.crop(image, face.landmarks)) for each in self._recognisers])
+
+        results = tqdm(parallel_map(sight, paths), name, len(paths), leave=False, disable=None)
+        return {path: sighting for path, sighting in zip(paths, results, strict=True) if sighting}
+
+    def row(self, name: str, seen: Sightings, withheld: set[Path]) -> Row:
+        """`seen` is what the judges made of the treated photos."""
+        same = self._pairs.same
+        overall = self._group(name, seen, same)
+        kept_back = sum(first in withheld for first, _ in same)
+        own = self._cosines(seen, self.clean, [(path, path) for path in self.treated])
+        both, relinked = self._cosines(seen, seen, same), self._thresholds(seen)
+        groups = [
+            self._group(group, seen, [pair for pair in same if self._pairs.people[pair[0]] in people])
+            for group, people in self._pairs.groups.items()
+        ]
+        return Row(
+            name,
+            overall.scored,
+            len(same) - overall.scored - kept_back,
+            kept_back,
+            overall.recall,
+            overall.recall_interval,
+            overall.similarity,
+            self._mean(own > self.thresholds),
+            self._mean(both > self.thresholds),
+            self._mean(both[:0] if relinked is None else both > relinked),
+            groups,
+        )
+
+    def _group(self, name: str, seen: Sightings, pairs: list[tuple[Path, Path]]) -> Group:
+        cosines = self._cosines(seen, self.clean, pairs)
+        matches = cosines > self.thresholds
+        intervals = [wilson_interval(int(each.sum()), len(each)) if len(each) else None for each in matches.T]
+        by_judge = dict(zip(self._names, intervals, strict=True))
+        return Group(name, len(cosines), self._mean(matches), by_judge, self._mean(cosines))
+
+    def _mean(self, values: np.ndarray) -> Shares:
+        return {
+            name: float(each.mean()) if len(each) else None for name, each in zip(self._names, values.T, strict=True)
+        }
+
+    def _centred(self, sightings: list[Sighting]) -> list[np.ndarray]:
+        return [unit(stack - mean) for stack, mean in zip(_stacks(sightings), self._means, strict=True)]
+
+    def _cosines(self, firsts: Sightings, seconds: Sightings, pairs: list[tuple[Path, Path]]) -> np.ndarray:
+        """A row for each pair that was seen, and a column for each judge."""
+        if not (pairs := [(first, second) for first, second in pairs if first in firsts and second in seconds]):
+            return np.empty((0, len(self._names)))
+        sides = self._centred([firsts[a] for a, _ in pairs]), self._centred([seconds[b] for _, b in pairs])
+        return np.column_stack([np.sum(first * second, axis=1) for first, second in zip(*sides, strict=True)])
+
+    def _thresholds(self, seen: Sightings) -> np.ndarray | None:
+        people = np.unique([self._pairs.people[path] for path in seen], return_inverse=True)[1]
+        if not people.any():
+            return None
+        return np.array([match_threshold(each, people) for each in self._centred(list(seen.values()))])
+
+
+def _stacks(sightings: list[Sighting]) -> list[np.ndarray]:
+    return [np.array(each) for each in zip(*(sighting.embeddings for sighting in sightings), strict=True)]
