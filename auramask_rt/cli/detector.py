@@ -10,6 +10,8 @@ import click
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export, prepare_training
 from auramask_rt.evaluate.detection import SMALLEST_COUNTED, evaluate_detector
+from auramask_rt.evaluate.poses import found_by_pose
+from auramask_rt.runtime.detector import Detector
 
 
 @click.group()
@@ -47,15 +49,19 @@ def export(model: Path, output: Path | None) -> None:
 
 @detector.command()
 @click.argument("scenes", type=options.FILE)
+@click.option("--portraits", type=options.FOLDER, help="Also seek these faces turned, cut, shrunk and in dark glasses.")
 @options.detector_source
 @options.as_json
-def evaluate(scenes: Path, detector: str | None, as_json: bool) -> None:
+def evaluate(scenes: Path, portraits: Path | None, detector: str | None, as_json: bool) -> None:
     """Count the faces found in SCENES, a JSON file of boxes beside a folder of the same name."""
     report = evaluate_detector(detector, scenes)
+    poses = found_by_pose(Detector(detector), portraits) if portraits else {}
     if as_json:
-        click.echo(json.dumps(asdict(report), indent=2))
+        click.echo(json.dumps(asdict(report) | {"found_by_pose": poses}, indent=2))
         return
     click.echo(f"Of {report.faces} faces of {SMALLEST_COUNTED} px and up:")
     click.echo(f"{report.found:6} found with {report.false_finds} false finds, as apply runs it")
     for allowed, found in report.found_by_false_finds.items():
         click.echo(f"{found:6} found with {allowed} false finds")
+    for pose, share in poses.items():
+        click.echo(f"{share:6.0%} of the portraits: {pose}")

@@ -6,8 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from auramask_rt.runtime.exposure import brightened
 from auramask_rt.runtime.faces import Face, overlaps
-from auramask_rt.runtime.second_look import reviewed
+from auramask_rt.runtime.second_look import look_again, reviewed
 from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
 BUNDLED_DETECTOR = Path(__file__).parent / "bundled" / "detector.onnx"
@@ -21,6 +22,7 @@ CANDIDATE_SCORE = 0.3
 LARGEST_FACE = 112
 # Above this many pixels the search starts at half size, which still shows it a face of 24 px.
 FULL_SIZE_PIXELS = 2_500_000
+FULL_SIZE_FRAME_PIXELS = 350_000
 # A guess smaller than this is left to the size before, which showed the same place in more detail.
 SMALLEST_WHEN_HALVED = 20
 SAME_FACE_OVERLAP = 0.3
@@ -35,11 +37,13 @@ class Detector:
         self.sure_score = min_score if source else BUNDLED_SURE_SCORE
         self._network = YuNetLike(self.path)
 
-    def __call__(self, image: np.ndarray) -> list[Face]:
+    def __call__(self, image: np.ndarray, full_size_pixels: int = FULL_SIZE_PIXELS) -> list[Face]:
         """The faces in an RGB uint8 picture, surest first."""
         found: list[tuple[np.ndarray, ...]] = []
-        for scale, level in _pyramid(image):
-            scores, points = self._network(level, CANDIDATE_SCORE)
+        step = max(min(image.shape[:2]) // 32, 1)
+        glance = image[::step, ::step]
+        for scale, level in _pyramid(image, full_size_pixels):
+            scores, points = self._network(brightened(level, glance), CANDIDATE_SCORE)
             sizes = (points[:, 1] - points[:, 0]).max(axis=1)
             kept = sizes >= (SMALLEST_WHEN_HALVED if found else 0)
             # A face that was large where it was seen has the more exact landmarks.
@@ -49,6 +53,13 @@ class Detector:
         faces = reviewed(self._network, image, candidates)
         return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))
 
+    def in_frame(self, frame: np.ndarray) -> list[Face]:
+        return self(frame, FULL_SIZE_FRAME_PIXELS)
+
+    def look_again(self, image: np.ndarray, face: Face) -> Face:
+        """The score and the landmarks of a face that should be where `face` is."""
+        return look_again(self._network, image, [(face, 0)])[0]
+
 
 def _without_parts(faces: list[Face]) -> list[Face]:
     """An eye in a close-up can pass for a small face, and would be changed twice. `faces` come surest first."""
@@ -56,16 +67,16 @@ def _without_parts(faces: list[Face]) -> list[Face]:
     features = np.empty((0, 2))
     for face in faces:
         # The middle half only, so that a face which peers from behind another is kept.
-        centre, reach = (face.box[:2] + face.box[2:]) / 2, (face.box[2:] - face.box[:2]) / 4
-        if not (np.abs(features - centre) <= reach).all(axis=1).any():
+        reach = (face.box[2:] - face.box[:2]) / 4
+        if not (np.abs(features - face.centre) <= reach).all(axis=1).any():
             kept.append(face)
             features = np.vstack([features, face.landmarks])
     return kept
 
 
-def _pyramid(image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def _pyramid(image: np.ndarray, full_size_pixels: int) -> Iterator[tuple[int, np.ndarray]]:
     scale = 1
-    if image.shape[0] * image.shape[1] <= FULL_SIZE_PIXELS or min(image.shape[:2]) < 2:
+    if image.shape[0] * image.shape[1] <= full_size_pixels or min(image.shape[:2]) < 2:
         yield scale, image
     while max(image.shape[:2]) > LARGEST_FACE and min(image.shape[:2]) >= 2:
         height, width = image.shape[0] // 2, image.shape[1] // 2

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auramask_rt.runtime.align import scale_of, transform
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -12,6 +14,19 @@ class Face:
     landmarks: np.ndarray
     """5x2: eyes, nose tip, mouth corners."""
     score: float
+
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.box[:2] + self.box[2:]) / 2
+
+    @property
+    def size(self) -> float:
+        return float(max(self.box[2:] - self.box[:2]))
+
+    def transformed(self, matrix: np.ndarray) -> "Face":
+        """After a rotation, scale and shift. The box stays upright."""
+        centre, reach = transform(self.centre, matrix), (self.box[2:] - self.centre) * scale_of(matrix)
+        return Face(np.concatenate([centre - reach, centre + reach]), transform(self.landmarks, matrix), self.score)
 
 
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:

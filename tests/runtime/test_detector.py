@@ -4,8 +4,10 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from auramask_rt import AurartError
+from auramask_rt.evaluate.poses import POSES, found_by_pose
 from auramask_rt.runtime.align import transform
 from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
 from auramask_rt.runtime.faces import central_face, overlaps
@@ -80,3 +82,8 @@ def test_every_studio_portrait_is_found(detector):
     for path in find_photos(public_data("portraits")):
         pixels = read_photo(path).pixels
         assert central_face(detector(pixels), pixels.shape), path
+
+
+def test_a_face_is_found_in_every_pose(tmp_path, astronaut):
+    Image.fromarray(astronaut[:240, 105:345]).save(tmp_path / "a.png")
+    assert found_by_pose(Detector(), tmp_path) == dict.fromkeys(POSES, 1)
