@@ -1,10 +1,24 @@
 """Photo filters that look like Instagram's and stop face recognisers from matching the person."""
 
 from auramask_rt.runtime.backends import BACKENDS
-from auramask_rt.runtime.batch import Batch, Outcome
+from auramask_rt.runtime.batch import Batch
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.jobs import Outcome
+from auramask_rt.runtime.live.stream import Live, LiveFrame
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import Protected, Protector
 
-__all__ = ["BACKENDS", "LOOKS", "AurartError", "Batch", "Face", "NoFaceError", "Outcome", "Protected", "Protector"]
+__all__ = [
+    "BACKENDS",
+    "LOOKS",
+    "AurartError",
+    "Batch",
+    "Face",
+    "Live",
+    "LiveFrame",
+    "NoFaceError",
+    "Outcome",
+    "Protected",
+    "Protector",
+]

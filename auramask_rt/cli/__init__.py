@@ -1,11 +1,13 @@
 """The `aurart` command. Each subcommand parses and prints, and imports its heavy parts only when it runs."""
 
+import signal
 from typing import Any
 
 import click
 
 from auramask_rt.cli.apply import apply
 from auramask_rt.cli.bench import bench
+from auramask_rt.cli.camera import camera
 from auramask_rt.cli.detector import detector
 from auramask_rt.cli.doctor import doctor
 from auramask_rt.cli.evaluate import evaluate
@@ -27,9 +29,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[apply, bench, detector, doctor, evaluate, export, looks, train],
+    commands=[apply, bench, camera, detector, doctor, evaluate, export, looks, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="auramask-rt")
 def main() -> None:
     """Photo filters that stop face recognisers from matching the person. Start with: aurart apply photos/"""
+    # A kill then tidies up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

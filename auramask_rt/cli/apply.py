@@ -12,13 +12,16 @@ import click
 from tqdm import tqdm
 
 from auramask_rt.cli import options
-from auramask_rt.runtime.batch import Batch, Outcome
+from auramask_rt.runtime.batch import Batch
+from auramask_rt.runtime.jobs import Outcome
+from auramask_rt.runtime.media import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
 
 HEADINGS = {
     "look_only": "No face found. Written with the look alone, NOT protected:",
     "no_face": "No face found, so not written (--allow-no-face writes these with the look alone):",
-    "not_a_photo": "Not a supported photo, so not written:",
+    "not_a_photo": "Not a supported photo or video, so not written:",
+    "own_output": "Written by an earlier run, so passed over:",
     "failed": "Failed:",
 }
 
@@ -30,10 +33,10 @@ HEADINGS = {
 @options.strength
 @options.protector_options
 @click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
-@click.option("--allow-no-face", is_flag=True, help="Write photos in which no face is found, with the look alone.")
+@click.option("--allow-no-face", is_flag=True, help="Write files in which no face is found, with the look alone.")
 @options.as_json
 def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as_json: bool, **settings: Any) -> None:
-    """Write protected copies of photos, or of folders of them.
+    """Write protected copies of photos and videos, or of folders of them.
 
     The exit status is 1 if any file failed.
     """
@@ -68,10 +71,11 @@ def _print_summary(outcomes: list[Outcome], folder: Path, seconds: float) -> Non
         if lines := [f"  {outcome.error or outcome.source}" for outcome in outcomes if outcome.status == status]:
             click.echo(click.format_filename("\n".join([heading, *lines])), err=status == "failed")
     done = [outcome for outcome in outcomes if outcome.status == "protected"]
-    photos = sum(outcome.status != "not_a_photo" for outcome in outcomes)
+    sources = [outcome.source for outcome in outcomes if outcome.status not in ("not_a_photo", "own_output")]
+    noun = "file" if any(source.suffix.lower() in VIDEO_SUFFIXES for source in sources) else "photo"
     faces, earlier = sum(outcome.faces for outcome in done), sum(outcome.already_done for outcome in done)
     click.echo(
-        f"Protected {_count(faces, 'face')} in {len(done)} of {_count(photos, 'photo')}"
+        f"Protected {_count(faces, 'face')} in {len(done)} of {_count(len(sources), noun)}"
         + (f" ({earlier} already done)" if earlier else "")
         + f" in {seconds:.1f} s"
         + (f": {click.format_filename(folder)}" if done else "")

@@ -1,22 +1,24 @@
 """Photos in and out. An output is built from pixels alone, so nothing private can carry over."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.files import output_path
 
 pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 200_000_000
-Image.MAX_IMAGE_PIXELS = None  # `read_photo` holds its own limit, which a 200 MP phone camera fits
+Image.MAX_IMAGE_PIXELS = None  # `open_image` holds its own limit, which a 200 MP phone camera fits
 
 # High enough that saving leaves the protection as it was made.
 SAVE_OPTIONS: dict[str, dict[str, Any]] = {
@@ -27,7 +29,12 @@ SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "AVIF": {"quality": 85, "speed": 9},
     "TIFF": {"compression": "tiff_lzw"},
     "BMP": {},
+    "GIF": {},
 }
+# The mean of the JPEG standard's table for brightness, which is quality 50.
+STANDARD_TABLE_MEAN = 57.625
+# The protection is measured down to this.
+LOWEST_JPEG_QUALITY = 50
 SUFFIXES = {
     ".jpg",
     ".jpeg",
@@ -42,6 +49,9 @@ SUFFIXES = {
     ".tif",
     ".tiff",
     ".bmp",
+    ".gif",
+    ".apng",
+    ".hif",
 }
 
 
@@ -51,6 +61,24 @@ class Photo:
     """Upright sRGB, uint8."""
     format: str
     alpha: np.ndarray | None = None
+    options: dict[str, int] = field(default_factory=dict)
+    """For the encoder, to save it about as well as it came."""
+
+    def to_image(self) -> Image.Image:
+        image = Image.fromarray(self.pixels)
+        if self.alpha is not None:
+            image.putalpha(Image.fromarray(self.alpha))
+        # Pillow would reduce a picture with alpha to a coarse palette, and band the face.
+        return _to_palette(image) if self.format == "GIF" else image
+
+
+def _to_palette(image: Image.Image) -> Image.Image:
+    reduced = image.convert("RGB").quantize(255)
+    if image.mode == "RGBA":
+        reduced.putpalette([*(reduced.getpalette() or []), *[0] * 768][:768])
+        reduced.paste(255, mask=image.getchannel("A").point(lambda level: 255 * (level < 128)))
+        reduced.info["transparency"] = 255
+    return reduced
 
 
 def find_files(folder: Path) -> list[Path]:
@@ -72,23 +100,38 @@ def photos_in(folders: list[Path]) -> list[Path]:
     return paths
 
 
-def read_photo(path: Path) -> Photo:
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong while it is open becomes an error that names the file."""
     try:
         with Image.open(path, formats=list(SAVE_OPTIONS)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width}x{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-            if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
-                raise ValueError("it has several frames or pages, and only still photos are supported")
-            return _decode(image)
+            yield image
     except UnidentifiedImageError as error:
-        raise AurartError(f"{path}: not a photo in a supported format ({', '.join(SAVE_OPTIONS)})") from error
+        cause = "the file is empty" if not path.stat().st_size else f"not a photo in {', '.join(SAVE_OPTIONS)} format"
+        raise AurartError(f"{path}: {cause}") from error
     except Exception as error:  # decoders report damage under many types
         raise AurartError(f"{path}: can't be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _decode(image: Image.Image) -> Photo:
-    # An MPO is a JPEG with more pictures after it, which would show the bare face.
-    file_format = "JPEG" if image.format == "MPO" else str(image.format)
+def read_photo(path: Path) -> Photo:
+    """The main picture alone. An MPO is a JPEG with more pictures after it, which would show the bare face."""
+    with open_image(path) as image:
+        if isinstance(image, JpegImagePlugin.JpegImageFile):
+            return replace(decode(image, "JPEG"), options=_jpeg_options(image))
+        return decode(image, str(image.format))
+
+
+def _jpeg_options(image: JpegImagePlugin.JpegImageFile) -> dict[str, int]:
+    """The nearest standard quality. The photo's own tables would tell which camera took it."""
+    percent = 100 * np.mean(image.quantization[min(image.quantization)]) / STANDARD_TABLE_MEAN
+    quality = 5000 / percent if percent > 100 else 100 - percent / 2
+    full_colour = JpegImagePlugin.get_sampling(image) == 0
+    return {"quality": max(round(quality), LOWEST_JPEG_QUALITY), "subsampling": 0 if full_colour else 2}
+
+
+def decode(image: Image.Image, file_format: str) -> Photo:
     ImageOps.exif_transpose(image, in_place=True)
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I;16"):
@@ -115,12 +158,13 @@ def _to_srgb(image: Image.Image, profile: ImageCms.ImageCmsProfile) -> Image.Ima
     return ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), image.mode, "RGB").apply(image)
 
 
-def write_photo(photo: Photo, path: Path) -> None:
-    image = Image.fromarray(photo.pixels)
-    if photo.alpha is not None:
-        image.putalpha(Image.fromarray(photo.alpha))
+def save_photo(photo: Photo, path: Path, **more: Any) -> None:
     try:
-        with atomic_path(path) as partial:
-            image.save(partial, photo.format, **SAVE_OPTIONS[photo.format])
-    except (OSError, ValueError, RuntimeError) as error:
-        raise AurartError(f"{path}: can't be written: {getattr(error, 'strerror', None) or error}") from error
+        photo.to_image().save(path, photo.format, **SAVE_OPTIONS[photo.format] | photo.options | more)
+    except (ValueError, RuntimeError) as error:
+        raise OSError(str(error)) from error
+
+
+def write_photo(photo: Photo, path: Path) -> None:
+    with output_path(path) as partial:
+        save_photo(photo, partial)

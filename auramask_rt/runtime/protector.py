@@ -1,7 +1,7 @@
 """The main job: a look over the whole picture, and a defense over each face."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +13,12 @@ from auramask_rt.runtime.defenses import FrameDefense, defense_for
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.keys import draw_key, key_source, network_input
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
-from auramask_rt.runtime.photo import Photo, read_photo, write_photo
+from auramask_rt.runtime.media import write_protected
+from auramask_rt.runtime.motion.tracker import Track, follow_faces
+from auramask_rt.runtime.parallel import parallel_map
 
 DEFAULT_DEFENSE = "face-et"
 BUNDLED_DEFENSES = {DEFAULT_DEFENSE: Path(__file__).parent / "bundled" / f"{DEFAULT_DEFENSE}.onnx"}
@@ -73,9 +76,7 @@ class Protector:
         Raises `NoFaceError` where no face is found, since one may have been missed. With `allow_no_face` such a
         picture gets the look alone.
         """
-        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
-            came = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-            raise AurartError(f"expected an RGB uint8 array of shape (height, width, 3), not {came}")
+        check_picture(image)
         if self.whole_frame and isinstance(self._kind, FrameDefense):
             image = self._kind.fitted(image)
         faces = self.detector(image)
@@ -99,18 +100,31 @@ class Protector:
                 self._kind.paste(output, self.look, cut, answer, self.strength)
         return output
 
+    def protect_frames(self, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
+        """A protected copy of each frame of a clip, in order. A frame in which no face is found gets the look alone."""
+        key = np.empty(0)
+
+        def owned() -> Iterator[np.ndarray]:
+            nonlocal key
+            for frame in map(check_picture, frames):
+                # One key for the clip: changes that differed from frame to frame would cancel in an average.
+                key = key if key.size else draw_key(key_source(self.seed, frame))
+                yield frame.copy()  # a reader may fill the same array again
+
+        def covered(tracked: tuple[np.ndarray, list[Track]]) -> Protected:
+            frame, tracks = tracked
+            image = self.cover(frame, [track.face for track in tracks], [key] * len(tracks))
+            return Protected(image, [track.face for track in tracks if track.sure])
+
+        return parallel_map(covered, follow_faces(self.detector, owned()))
+
     def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
-        """Write a protected copy of a photo, in the same format, and return its faces."""
+        """Write a protected copy of a photo, an animation or a video, in the same format, and return its faces."""
         source, destination = Path(source), Path(destination)
-        photo = read_photo(source)
-        if destination.exists() and destination.samefile(source):
+        if source.exists() and destination.exists() and destination.samefile(source):
             raise AurartError(f"{source}: the output would replace the original")
-        try:
-            result = self.protect(photo.pixels, allow_no_face=allow_no_face)
-        except AurartError as error:
-            raise type(error)(f"{source}: {error}") from error
-        write_photo(Photo(result.image, photo.format, None if self.whole_frame else photo.alpha), destination)
-        return result.faces
+        with output_path(destination) as partial:
+            return write_protected(self, source, partial, allow_no_face=allow_no_face)
 
     @cached_property
     def settings(self) -> str:
@@ -127,6 +141,13 @@ class Protector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def check_picture(image: np.ndarray) -> np.ndarray:
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        came = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise AurartError(f"expected an RGB uint8 array of shape (height, width, 3), not {came}")
+    return image
 
 
 def _defense_path(defense: str | Path) -> Path:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from PIL import Image
@@ -25,11 +26,11 @@ def test_a_folder_is_mirrored_beside_itself(photos, protector):
 
 def test_a_bad_file_fails_the_run_but_not_the_rest(photos, tmp_path):
     (photos / "0.jpg").write_text("no photo")
-    (photos / "clip.mp4").write_text("no photo")
+    (photos / "notes.txt").write_text("no photo")
     result = aurart("apply", photos, "-o", tmp_path / "out", "--json")
     report = json.loads(result.stdout)
     assert result.exit_code == 1
-    assert report["summary"] == {"protected": 2, "look_only": 0, "no_face": 0, "not_a_photo": 1, "failed": 1}
+    assert +Counter(report["summary"]) == {"protected": 2, "not_a_photo": 1, "failed": 1}
     assert "0.jpg: not a photo" in report["files"][0]["error"]
 
 

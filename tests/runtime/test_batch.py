@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -68,4 +69,41 @@ def test_a_full_disk_leaves_no_half_file(protector, photos, tmp_path, monkeypatc
 
     monkeypatch.setattr(Image.Image, "save", save_half)
     assert "No space left" in run(protector, photos, output=tmp_path / "out")["a.jpg"].error
-    assert contents(tmp_path / "out") == {}
+    assert not contents(tmp_path / "out")
+
+
+def test_an_output_is_never_taken_as_an_input_wherever_it_was_put(protector, photos, tmp_path):
+    run(protector, photos, output=photos / "out")
+    (photos / "out" / "a.jpg").rename(photos / "posted.jpg")
+    outcomes = list(Batch([photos], tmp_path / "again").run(protector))
+    assert [each.source.name for each in outcomes if each.status == "own_output"] == ["b.jpg", "posted.jpg"]
+    assert set(contents(tmp_path / "again")) == {"a.jpg", "trip/b.jpg"}
+
+
+def test_a_later_run_does_not_replace_the_copy_of_another_photo_of_that_name(protector, photos, tmp_path):
+    first = run(protector, photos / "a.jpg", output=tmp_path / "out")["a.jpg"].output.read_bytes()
+    shutil.copy(photos / "trip" / "b.jpg", photos / "trip" / "a.jpg")
+    assert run(protector, photos / "trip" / "a.jpg", output=tmp_path / "out")["a.jpg"].status == "failed"
+    assert (tmp_path / "out" / "a.jpg").read_bytes() == first
+
+
+def test_moved_folders_are_still_done(protector, photos, tmp_path):
+    run(protector, photos, output=tmp_path / "out")
+    moved = photos.rename(tmp_path / "album"), (tmp_path / "out").rename(tmp_path / "to post")
+    assert all(each.already_done for each in run(protector, moved[0], output=moved[1]).values())
+
+
+def test_two_spellings_of_an_accent_never_share_an_output(protector, photos):
+    for name in ("caf\u00e9.jpg", "cafe\u0301.jpg"):
+        shutil.copy(photos / "a.jpg", photos / name)
+    assert sorted(each.status for each in run(protector, photos).values()) == ["failed", *["protected"] * 3]
+
+
+def test_a_run_that_dies_just_before_its_output_appears_can_be_run_again(protector, photos, monkeypatch):
+    run(protector, photos)
+    other = Protector(look="lark", backend="onnxruntime")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run(other, photos)
+    assert {each.status for each in run(other, photos).values()} == {"protected"}

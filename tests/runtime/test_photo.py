@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from auramask_rt import AurartError
@@ -43,7 +45,7 @@ def test_the_format_is_kept_and_the_metadata_is_not(picture, tmp_path, file_form
     assert b"PRIVATE" not in (tmp_path / "out.jpg").read_bytes()
     with Image.open(tmp_path / "out.jpg") as written:
         assert written.format == file_format
-        assert difference(written, picture).mean() < 5
+        assert difference(written.convert("RGB"), picture).mean() < 5
 
 
 def test_an_mpos_second_picture_is_dropped(picture, tmp_path):
@@ -87,10 +89,19 @@ def test_a_cut_file_is_refused_by_name(tmp_path, length):
         read_photo(tmp_path / "cut.jpg")
 
 
-def test_an_animation_is_refused_rather_than_cut_to_one_frame(picture, tmp_path):
-    picture.save(tmp_path / "a.png", save_all=True, append_images=[ImageOps.mirror(picture)])
-    with pytest.raises(AurartError, match="several frames"):
-        read_photo(tmp_path / "a.png")
+@pytest.mark.parametrize("suffix", ["tiff", "heic"])
+def test_further_pages_are_left_behind(picture, protector, tmp_path, suffix):
+    picture.save(tmp_path / f"a.{suffix}", save_all=True, append_images=[ImageOps.mirror(picture)])
+    protector.protect_file(tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}")
+    assert Image.open(tmp_path / f"b.{suffix}").n_frames == 1
+
+
+@given(st.integers(30, 100), st.sampled_from([0, 2]))
+def test_a_jpeg_is_saved_as_well_as_it_came(astronaut, tmp_path_factory, quality, subsampling):
+    source = tmp_path_factory.mktemp("jpeg") / "a.jpg"
+    Image.fromarray(astronaut[:64, :64]).save(source, quality=quality, subsampling=subsampling)
+    options = read_photo(source).options
+    assert options == {"quality": pytest.approx(max(quality, 50), abs=1), "subsampling": subsampling}
 
 
 def test_a_picture_past_the_limit_is_refused(monkeypatch):

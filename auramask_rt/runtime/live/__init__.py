@@ -1,0 +1,1 @@
+"""Frames as they happen: their sources, their protection and their sinks."""

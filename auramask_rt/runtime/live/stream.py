@@ -1,0 +1,86 @@
+"""Protects frames as they come. It fails closed: in any doubt it gives the last protected frame again."""
+
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.keys import draw_key, key_source
+from auramask_rt.runtime.live.newest import newest
+from auramask_rt.runtime.motion.tracker import Step, Tracker
+from auramask_rt.runtime.protector import Protector, check_picture
+
+# After this long, a face that was lost is taken to have left.
+HOLD_SECONDS = 1.0
+BLANK_LEVEL = 64
+NO_FACE, FACE_LOST, STALLED = "no face found", "a face was lost", "waiting for the next frame"
+
+
+@dataclass(frozen=True, eq=False)
+class LiveFrame:
+    image: np.ndarray
+    faces: list[Face]
+    captured: float
+    """When the frame came in, by `time.monotonic`."""
+    held: str | None = None
+    """Why this is the last protected picture again, or a blank one before the first."""
+
+
+class Live:
+    """One stream, with one key. With `allow_no_face`, frames in which no face is found pass with the look alone."""
+
+    def __init__(self, protector: Protector, *, allow_no_face: bool = False) -> None:
+        if protector.whole_frame:
+            raise AurartError("a whole frame is given for still photos only")
+        self._protector, self._allow_no_face = protector, allow_no_face
+        self._tracker = Tracker(protector.detector)
+        self._key = np.empty(0)
+        self._last: LiveFrame | None = None
+        self._awaited, self._awaited_until = 0, 0.0
+
+    def protect(self, frame: np.ndarray) -> LiveFrame:
+        """The next RGB uint8 frame, in this thread."""
+        return self._protect(time.monotonic(), check_picture(frame).copy())
+
+    def run(self, frames: Iterable[np.ndarray]) -> Generator[LiveFrame, None, None]:
+        """Reading, protecting and the caller's own work overlap. A frame that would have to wait is dropped."""
+
+        def protected() -> Iterator[LiveFrame]:
+            with closing(newest((time.monotonic(), check_picture(frame).copy()) for frame in frames)) as captured:
+                for each in captured:
+                    if each:
+                        yield self._protect(*each)
+                    elif self._last:
+                        yield replace(self._last, captured=time.monotonic(), held=STALLED)
+
+        with closing(newest(protected())) as results:
+            yield from filter(None, results)
+
+    def _protect(self, captured: float, frame: np.ndarray) -> LiveFrame:
+        if self._last is None:
+            self._key = draw_key(key_source(self._protector.seed, frame))
+            self._last = LiveFrame(np.full_like(frame, BLANK_LEVEL), [], captured)
+        try:
+            step = self._tracker.step(frame, self._protector.detector.in_frame(frame))
+            if not (held := self._doubt(step, captured)):
+                faces = [track.face for track in step.tracks]
+                image = self._protector.cover(frame, faces, [self._key] * len(faces))
+                self._last = LiveFrame(image, [track.face for track in step.tracks if track.sure], captured)
+        except Exception as error:  # whatever failed, the call goes on and shows nothing raw
+            held = f"protection failed: {str(error) or type(error).__name__}"
+        return replace(self._last, captured=captured, held=held)
+
+    def _doubt(self, step: Step, now: float) -> str | None:
+        present = sum(track.sure for track in step.tracks)
+        if now >= self._awaited_until:
+            self._awaited = 0
+        if step.lost:
+            self._awaited = max(self._awaited, present - sum(track.sure for track in step.new) + len(step.lost))
+            self._awaited_until = now + HOLD_SECONDS
+        if present < self._awaited:
+            return FACE_LOST
+        return None if present or self._allow_no_face else NO_FACE

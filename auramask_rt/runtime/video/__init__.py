@@ -1,0 +1,1 @@
+"""Video in and out, through PyAV. An output is built from pixels and sound alone."""

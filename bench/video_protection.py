@@ -1,0 +1,62 @@
+"""Protects clips, and judges every frame of the encoded output.
+
+python bench/video_protection.py JUDGE.onnx THRESHOLD YUNET.onnx CLIP... [--look NAME]
+"""
+
+import tempfile
+from pathlib import Path
+
+import av
+import click
+import numpy as np
+
+from auramask_rt import Protector
+from auramask_rt.evaluate.quality import face_quality
+from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.video.frames import Upright
+from auramask_rt.runtime.video.rewrite import rewrite_video
+
+SMALLEST, SURE = 24, 0.8
+# Against a clip with the look alone, encoded alike, untouched parts score above this and changed faces below it.
+BARE_PSNR = 45
+
+
+def frames_of(path):
+    with av.open(str(path)) as container:
+        yield from (Upright(frame)(frame) for frame in container.decode(video=0))
+
+
+def judged(judge, detector, original, look, output):
+    """For each face of one frame: its PSNR against the look alone, and its cosine with the original."""
+    for face in (each for each in detector(original) if each.size >= SMALLEST and each.score >= SURE):
+        before = judge.embed(judge.crop(original, face.landmarks))
+        after = judge.embed(judge.crop(output, detector.look_again(output, face).landmarks))
+        yield face_quality(look, output, face.landmarks)[1], before @ after
+
+
+@click.command()
+@click.argument("judge", type=Path)
+@click.argument("threshold", type=float)
+@click.argument("yunet")
+@click.argument("clips", nargs=-1, type=Path)
+@click.option("--look")
+def main(judge, threshold, yunet, clips, look):
+    protector, judge, detector = Protector(look=look, seed=0), Recogniser(judge), Detector(yunet)
+    for clip in clips:
+        with tempfile.TemporaryDirectory() as folder:
+            alone, protected = Path(folder, "alone"), Path(folder, "protected")
+            rewrite_video(clip, alone, lambda frames: map(protector.look, frames))
+            protector.protect_file(clip, protected)
+            versions = zip(*map(frames_of, (clip, alone, protected)), strict=True)
+            frames = [np.reshape(list(judged(judge, detector, *each)), (-1, 2)) for each in versions]
+        with_faces = [each for each in frames if len(each)]
+        bare = [index for index, each in enumerate(frames) if (each[:, 0] > BARE_PSNR).any()]
+        matching = sum((each[:, 1] > threshold).any() for each in with_faces)
+        click.echo(f"{clip.name}: {len(with_faces)} of {len(frames)} frames have faces, {sum(map(len, frames))} in all")
+        click.echo(f"  with a bare face: {len(bare)} {bare[:20]}")
+        click.echo(f"  with a face that still matches its own original: {matching}")
+
+
+if __name__ == "__main__":
+    main()
