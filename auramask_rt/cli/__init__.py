@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from auramask_rt.cli.apply import apply
+from auramask_rt.cli.audit import audit
 from auramask_rt.cli.bench import bench
 from auramask_rt.cli.camera import camera
 from auramask_rt.cli.detector import detector
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[apply, bench, camera, detector, doctor, evaluate, export, looks, train],
+    commands=[apply, audit, bench, camera, detector, doctor, evaluate, export, looks, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="auramask-rt")

@@ -1,8 +1,7 @@
 """`aurart evaluate`."""
 
-import json
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,30 @@ from typing import Any
 import click
 
 from auramask_rt.cli import options
+from auramask_rt.cli.frameworks import prepare_training
 from auramask_rt.evaluate import verification
 from auramask_rt.evaluate.conditions import CONDITIONS
+from auramask_rt.evaluate.iqa import IQA_METRICS, IqaMeasure
+from auramask_rt.evaluate.methods import Method, stored
+from auramask_rt.evaluate.pages import check_replaceable, write_evaluation
 from auramask_rt.evaluate.pairs import read_pairs, with_groups
 from auramask_rt.evaluate.perceptual import PerceptualDistance
-from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.quality import Distance
+from auramask_rt.evaluate.recognisers import open_judge_detector, open_recogniser
 from auramask_rt.evaluate.tables import verification_tables
 from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.errors import require_extra
+from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
+from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.looks import LOOKS
-from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.protector import DEFAULT_DEFENSE, Protector
 
 ALL = "all"
 
 
 @click.command()
-@click.argument("pairs", type=click.Path(exists=True, path_type=Path))
-@options.judge_options
+@click.argument("pairs", type=options.FILE_OR_FOLDER)
+@options.judges(required=True)
+@options.judge_detector(default="yunet")
 @click.option(
     "--photos", type=options.FOLDER, help="The folder with a folder for each person.  [default: that of PAIRS]"
 )
@@ -51,46 +57,78 @@ ALL = "all"
 @click.option("--baselines/--no-baselines", default=True, help="Rows for clean photos and for each look alone.")
 @click.option("--perceptual", is_flag=True, help="Add a learned perceptual distance. Downloads a ResNet-18 once.")
 @click.option("--plot", type=options.PATH, callback=options.ending(".png"), help="Plot protection against face SSIM.")
-@options.protector_options
+@click.option(
+    "--html", type=options.PATH, callback=options.ending(".html"), help="Write a report with plots and faces."
+)
+@click.option("--iqa/--no-iqa", default=None, help="Add LPIPS and TopIQ.  [default: if pyiqa is installed]")
+@click.option("--folder", "folders", multiple=True, type=options.FOLDER, help="Another tool's copies. Repeatable.")
+@click.option(
+    "--pgd", multiple=True, metavar="FILE|NAME", help="Add a per-photo attack on this recogniser. Repeatable."
+)
+@click.option(
+    "--defense", "defenses", multiple=True, default=[DEFAULT_DEFENSE], metavar="NAME|FILE", help="Repeatable."
+)
+@options.running_options
 @options.as_json
-def evaluate(
-    pairs: Path,
-    judges: tuple[Path, ...],
-    judge_detector: str,
-    photos: Path | None,
-    looks: tuple[str, ...],
-    strengths: tuple[float, ...],
-    conditions: tuple[str, ...],
-    groups: Path | None,
-    group_by: tuple[str, ...],
-    baselines: bool,
-    perceptual: bool,
-    plot: Path | None,
-    as_json: bool,
-    **settings: Any,
-) -> None:
-    """Measure a defense: protect as apply does, save as JPEG 75, detect afresh, embed.
+def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, **chosen: Any) -> None:
+    """Measure defenses: protect as apply does, save as JPEG 75, detect afresh, embed.
 
     PAIRS is a pairs file in LFW's form, or a folder of photos named PERSON_anything.jpg or PERSON/anything.jpg.
     """
-    if group_by and not groups:
+    if chosen["group_by"] and not chosen["groups"]:
         raise click.UsageError("--group-by names a column of the --groups file, and none was given")
-    if plot:
+    if plot or html:
         require_extra("plot", "matplotlib")
-    listed, recognisers = read_pairs(pairs, photos), [Recogniser(path) for path in judges]
-    variants = product(LOOKS if ALL in looks else dict.fromkeys(looks or [None]), dict.fromkeys(strengths or [1.0]))
+    if plot and plot.exists():
+        raise AurartError(f"{plot}: exists already")
+    if html:
+        check_replaceable(html)
+    listed = read_pairs(pairs, chosen["photos"])
     with ExitStack() as stack:
         report = verification.evaluate(
-            with_groups(listed, groups, group_by) if groups else listed,
-            [stack.enter_context(Protector(look=look, strength=strength, **settings)) for look, strength in variants],
-            recognisers,
-            Detector(judge_detector),
-            conditions=list(CONDITIONS) if ALL in conditions else conditions,
-            baselines=baselines,
-            perceptual=PerceptualDistance() if perceptual else None,
+            with_groups(listed, chosen["groups"], chosen["group_by"]) if chosen["groups"] else listed,
+            [stack.enter_context(each) for each in _protectors(**chosen)],
+            [open_recogniser(source) for source in chosen["judges"]],
+            open_judge_detector(chosen["judge_detector"]),
+            others=[*(stored(folder, listed) for folder in chosen["folders"]), *_attacks(**chosen)],
+            conditions=list(CONDITIONS) if ALL in chosen["conditions"] else chosen["conditions"],
+            baselines=chosen["baselines"],
+            measures=_measures(**chosen),
         )
-    click.echo(json.dumps(asdict(report), indent=2) if as_json else verification_tables(report))
+    click.echo(report.to_json() if as_json else verification_tables(report))
+    if html:
+        write_evaluation(report, html)
     if plot:
-        from auramask_rt.evaluate.plot import draw_tradeoff
+        from auramask_rt.evaluate.plot import tradeoff
 
-        draw_tradeoff(report, plot)
+        with atomic_path(plot) as partial:
+            partial.write_bytes(tradeoff(report))
+
+
+def _protectors(
+    defenses: tuple[str, ...], looks: tuple[str, ...], strengths: tuple[float, ...], **chosen: Any
+) -> Iterator[Protector]:
+    settings = {name: chosen[name] for name in ("backend", "detector", "seed")}
+    variants = product(defenses, LOOKS if ALL in looks else looks or [None], strengths or [1.0])
+    for defense, look, strength in dict.fromkeys(variants):
+        yield Protector(defense, look=look, strength=strength, **settings)
+
+
+def _attacks(pgd: tuple[str, ...], detector: str | None, seed: int | None, **_: Any) -> list[Method]:
+    if not pgd:
+        return []
+    prepare_training()
+    from auramask_rt.train.pgd import pgd_method
+
+    return [pgd_method([open_recogniser(source) for source in pgd], Detector(detector), seed=seed)]
+
+
+def _measures(perceptual: bool, iqa: bool | None, **_: Any) -> dict[str, Distance]:
+    measures: dict[str, Distance] = {"perceptual": PerceptualDistance()} if perceptual else {}
+    for name in IQA_METRICS if iqa or (iqa is None and is_installed("pyiqa")) else ():
+        require_extra("iqa", "pyiqa")
+        try:
+            measures[name] = IqaMeasure(name)
+        except AurartError as error:
+            click.echo(f"Left out: {error}", err=True)
+    return measures

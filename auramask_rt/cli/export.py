@@ -9,7 +9,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
-from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.recognisers import open_recogniser
 from auramask_rt.evaluate.tables import STANDING
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.description import PRECISIONS
@@ -29,9 +29,7 @@ if TYPE_CHECKING:
 @click.option("--profile", metavar="NAME|FILE", help="jetson, desktop-rtx, datacentre, cpu, or a JSON file like them.")
 @click.option("--engine/--no-engine", default=None, help="Build an engine too.  [default: if TensorRT is installed]")
 @options.faces
-@click.option(
-    "--judge", "judges", multiple=True, type=options.FILE, help="An ONNX recogniser, to report protection. Repeatable."
-)
+@options.judges()
 @click.option("--triton", type=options.PATH, metavar="DIR", help="Also add the model to this Triton repository.")
 @options.hint_options
 @options.as_json
@@ -42,7 +40,7 @@ def export(
     profile: str | None,
     engine: bool | None,
     faces: Path | None,
-    judges: tuple[Path, ...],
+    judges: tuple[str, ...],
     triton: Path | None,
     as_json: bool,
     **hints: Any,
@@ -64,7 +62,7 @@ def export(
         settings,
         hints=Hints(**hints),
         faces=faces,
-        judges=[Recogniser(path) for path in judges],
+        judges=[open_recogniser(source) for source in judges],
         triton=triton,
     )
     click.echo(json.dumps(asdict(exported), indent=2, default=str) if as_json else _summary(exported))

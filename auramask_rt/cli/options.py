@@ -16,6 +16,8 @@ Command = Callable[..., Any]
 PATH = click.Path(path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+RECOGNISER_HELP = "An ONNX recogniser, or DeepFace's ArcFace, VGG-Face, Facenet or Facenet512. Repeatable."
 LOOK = click.Choice(LOOKS, case_sensitive=False)
 STRENGTH = click.FloatRange(0, MAX_STRENGTH, min_open=True)
 
@@ -58,19 +60,24 @@ defense = click.option(
     "--defense", default=DEFAULT_DEFENSE, metavar="NAME|FILE", help="A bundled defense, or an exported one."
 )
 
-protector_options = _together(
-    defense,
+running_options = _together(
     click.option("--backend", default="auto", type=click.Choice(BACKENDS), help="auto is the fastest that works here."),
     detector_source,
     click.option(
         "--seed", type=click.IntRange(0), help="Makes a run repeatable.  [default: a fresh random key for each face]"
     ),
 )
+protector_options = _together(defense, running_options)
 
-judge_options = _together(
-    click.option("--judge", "judges", multiple=True, required=True, type=FILE, help="An ONNX recogniser. Repeatable."),
-    click.option("--judge-detector", default="yunet", metavar="FILE|yunet", help="The detector that the judges use."),
-)
+
+def judges(**settings: Any) -> Callable[[Command], Command]:
+    return click.option("--judge", "judges", multiple=True, metavar="FILE|NAME", help=RECOGNISER_HELP, **settings)
+
+
+def judge_detector(default: str | None) -> Callable[[Command], Command]:
+    explanation = "The detector that the judges use." + ("" if default else "  [default: the bundled one]")
+    return click.option("--judge-detector", default=default, metavar="FILE|yunet|mtcnn", help=explanation)
+
 
 faces = click.option(
     "--faces", type=FOLDER, help="Photos of different people, to calibrate INT8 and to compare on.  [default: two]"
@@ -97,5 +104,6 @@ schedule_options = _together(
     click.option("--minutes", type=float, help="A time budget for the steps, counted across resumed runs."),
     click.option("--batch-size", type=int, help="Pictures in a batch."),
     click.option("--seed", type=int, help="Seeds the weights and the batches."),
+    click.option("--data-parallel", is_flag=True, default=None, help="Split each batch over all devices (JAX only)."),
     click.option("-o", "--output", required=True, type=PATH, help="The .keras file to write. Run again to resume."),
 )

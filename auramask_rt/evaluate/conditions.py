@@ -12,6 +12,7 @@ from PIL import Image
 from auramask_rt.runtime.faces import Face
 
 JPEG_QUALITY = 75
+POSTED_SIDE = 1080
 SMALL_FACE = 40
 # Filters are sized by the face, so that they are as harsh on a 900 px portrait as on a thumbnail.
 FACE_WIDTHS_TO_A_FILTER = 90
@@ -23,7 +24,7 @@ def through_jpeg(image: np.ndarray, quality: int = JPEG_QUALITY) -> np.ndarray:
     return np.asarray(Image.open(encoded))
 
 
-def _resized(image: np.ndarray, factor: float) -> np.ndarray:
+def resized(image: np.ndarray, factor: float) -> np.ndarray:
     size = (max(round(image.shape[1] * factor), 1), max(round(image.shape[0] * factor), 1))
     return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))
 
@@ -54,8 +55,8 @@ class Condition:
 
 
 CONDITIONS = {
-    "small-face": Condition(before=lambda image, face: _resized(image, min(SMALL_FACE / _width(face), 1))),
-    "resize": Condition(after=lambda image, _: _resized(image, 1080 / max(image.shape))),
+    "small-face": Condition(before=lambda image, face: resized(image, min(SMALL_FACE / _width(face), 1))),
+    "resize": Condition(after=lambda image, _: resized(image, POSTED_SIDE / max(image.shape))),
     "jpeg-50": Condition(save=partial(through_jpeg, quality=50)),
     "blur": Condition(after=_blur),
     "median": Condition(after=_median),

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from auramask_rt.evaluate.pairs import Pairs
 from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
-from auramask_rt.evaluate.report import Group, Row, Shares, wilson_interval
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.evaluate.recognisers import JudgeDetector
+from auramask_rt.evaluate.report import Group, Intervals, Row, Shares, wilson_interval
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face, central_face
 from auramask_rt.runtime.parallel import parallel_map
@@ -27,23 +27,24 @@ Sightings = dict[Path, Sighting]
 
 
 class Panel:
-    def __init__(self, pairs: Pairs, recognisers: Sequence[Recogniser], detector: Detector) -> None:
+    def __init__(self, pairs: Pairs, recognisers: Sequence[Recogniser], detector: JudgeDetector) -> None:
         self._names = [recogniser.name for recogniser in recognisers]
         if len(set(self._names)) < len(recognisers):
             raise AurartError("two judges have the same file name")
         self._pairs, self._recognisers, self._detector = pairs, recognisers, detector
         self.clean = self.sightings("originals", list(pairs.people), lambda path: read_photo(path).pixels)
-        self._means = [shared_mean(stack) for stack in _stacks(list(self.clean.values()))]
+        stacks = zip(recognisers, _stacks(list(self.clean.values())), strict=False)
+        self._means = [shared_mean(stack) * (each.threshold is None) for each, stack in stacks]
         if (thresholds := self._thresholds(self.clean)) is None:
             raise AurartError(f"{detector.path}: found the faces of fewer than two people, too few to set a threshold")
-        self.thresholds = thresholds
+        self.thresholds = np.array([r.threshold or ours for r, ours in zip(recognisers, thresholds, strict=True)])
         self.treated = sorted({path for pair in pairs.same for path in pair} & self.clean.keys())
 
     def sightings(self, name: str, paths: list[Path], picture: Callable[[Path], np.ndarray | None]) -> Sightings:
         def sight(path: Path) -> Sighting | None:
             if (image := picture(path)) is None or not (face := central_face(self._detector(image), image.shape)):
                 return None
-            return Sighting(face, [each.embed(each.crop(image, face.landmarks)) for each in self._recognisers])
+            return Sighting(face, [each.embed_face(image, face) for each in self._recognisers])
 
         results = tqdm(parallel_map(sight, paths), name, len(paths), leave=False, disable=None)
         return {path: sighting for path, sighting in zip(paths, results, strict=True) if sighting}
@@ -51,34 +52,31 @@ class Panel:
     def row(self, name: str, seen: Sightings, withheld: set[Path]) -> Row:
         """`seen` is what the judges made of the treated photos."""
         same = self._pairs.same
-        overall = self._group(name, seen, same)
+        overall = self.group(name, same, seen, self.clean)
         kept_back = sum(first in withheld for first, _ in same)
-        own = self._cosines(seen, self.clean, [(path, path) for path in self.treated])
         both, relinked = self._cosines(seen, seen, same), self._thresholds(seen)
+        matches = {
+            "matches_original": self._cosines(seen, self.clean, [(at, at) for at in self.treated]) > self.thresholds,
+            "recall_with_both_treated": both > self.thresholds,
+            "recall_when_relinked": both[:0] if relinked is None else both > relinked,
+        }
         groups = [
-            self._group(group, seen, [pair for pair in same if self._pairs.people[pair[0]] in people])
+            self.group(group, [pair for pair in same if self._pairs.people[pair[0]] in people], seen, self.clean)
             for group, people in self._pairs.groups.items()
         ]
-        return Row(
-            name,
-            overall.scored,
-            len(same) - overall.scored - kept_back,
-            kept_back,
-            overall.recall,
-            overall.recall_interval,
-            overall.similarity,
-            self._mean(own > self.thresholds),
-            self._mean(both > self.thresholds),
-            self._mean(both[:0] if relinked is None else both > relinked),
-            groups,
-        )
+        own, alike, when_relinked = map(self._mean, matches.values())
+        counts = overall.scored, len(same) - overall.scored - kept_back, kept_back
+        intervals = {"recall": overall.recall_interval} | {key: self._intervals(each) for key, each in matches.items()}
+        return Row(name, *counts, overall.recall, overall.similarity, own, alike, when_relinked, intervals, groups)
 
-    def _group(self, name: str, seen: Sightings, pairs: list[tuple[Path, Path]]) -> Group:
-        cosines = self._cosines(seen, self.clean, pairs)
+    def group(self, name: str, pairs: list[tuple[Path, Path]], firsts: Sightings, seconds: Sightings) -> Group:
+        cosines = self._cosines(firsts, seconds, pairs)
         matches = cosines > self.thresholds
+        return Group(name, len(cosines), self._mean(matches), self._intervals(matches), self._mean(cosines))
+
+    def _intervals(self, matches: np.ndarray) -> Intervals:
         intervals = [wilson_interval(int(each.sum()), len(each)) if len(each) else None for each in matches.T]
-        by_judge = dict(zip(self._names, intervals, strict=True))
-        return Group(name, len(cosines), self._mean(matches), by_judge, self._mean(cosines))
+        return dict(zip(self._names, intervals, strict=True))
 
     def _mean(self, values: np.ndarray) -> Shares:
         return {

@@ -13,16 +13,16 @@ from auramask_rt.runtime.sessions import open_session
 HUB_REPO, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 
 
-def feature_network() -> Path:
+def feature_network(repo: str = HUB_REPO) -> Path:
     """An ONNX file that gives the features, made from the hub's weights when it is first needed."""
-    path = user_cache_path("aurart") / "resnet18-features-1.onnx"
+    path = user_cache_path("aurart") / f"{Path(repo).name}-features-1.onnx"
     if not path.exists():
         require_extra("perceptual", "onnx", "safetensors", "huggingface_hub")
         from safetensors.numpy import load_file
 
         from auramask_rt.evaluate.resnet import feature_graph
 
-        graph = feature_graph(load_file(download(HUB_REPO, [HUB_FILE]) / HUB_FILE))
+        graph = feature_graph(load_file(download(repo, [HUB_FILE]) / HUB_FILE))
         with atomic_path(path) as partial:
             partial.write_bytes(graph.SerializeToString())
     return path

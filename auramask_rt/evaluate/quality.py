@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE, fit_similarity, resample
+from auramask_rt.runtime.defenses.frame import PAPER_SIDE
 
 Distance = Callable[[np.ndarray, np.ndarray], float]
 
@@ -19,7 +20,7 @@ def ssim(first: np.ndarray, second: np.ndarray) -> float:
         inner = slice(SSIM_RADIUS, -SSIM_RADIUS)
         return cv2.GaussianBlur(values, (2 * SSIM_RADIUS + 1,) * 2, SSIM_SIGMA)[inner, inner]
 
-    x, y = first / 255, second / 255
+    x, y = first / np.float32(255), second / np.float32(255)
     mean_x, mean_y = local_mean(x), local_mean(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
@@ -27,15 +28,40 @@ def ssim(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean(luminance * structure))
 
 
-def face_quality(
-    look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray, perceptual: Distance | None = None
-) -> tuple[float, ...]:
-    """SSIM, PSNR in dB and any `perceptual` distance, on the aligned 112 px face."""
-    matrix = fit_similarity(landmarks, FACE_TEMPLATE)
-    before, after = (resample(image, matrix, (FACE_SIZE, FACE_SIZE)) for image in (look, protected))
-    # An unchanged face would otherwise outweigh all the rest in a mean.
-    psnr = min(cv2.PSNR(before, after), 50.0)
-    return ssim(before, after), psnr, *([perceptual(before, after)] if perceptual else [])
+def psnr(first: np.ndarray, second: np.ndarray) -> float:
+    """In dB, up to 50: an unchanged face would otherwise outweigh all the rest in a mean."""
+    return min(cv2.PSNR(first, second), 50.0)
+
+
+MEASURES: dict[str, Distance] = {
+    "ssim": ssim,
+    "psnr": psnr,
+    "mse": lambda first, second: cv2.norm(first, second, cv2.NORM_L2SQR) / first.size / 255**2,
+    "mae": lambda first, second: cv2.norm(first, second, cv2.NORM_L1) / first.size / 255,
+}
+
+
+def aligned(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    return resample(image, fit_similarity(landmarks, FACE_TEMPLATE), (FACE_SIZE, FACE_SIZE))
+
+
+def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:
+    """SSIM and PSNR, on the aligned 112 px face."""
+    before, after = aligned(look, landmarks), aligned(protected, landmarks)
+    return ssim(before, after), psnr(before, after)
+
+
+def qualities(
+    original: np.ndarray, look: np.ndarray, treated: np.ndarray, landmarks: np.ndarray, measures: dict[str, Distance]
+) -> dict[str, float]:
+    """The face against the look alone, and as in the paper the whole picture, at 224 px, against the original."""
+    if treated.shape != original.shape:
+        treated = cv2.resize(treated, original.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    views = {
+        "face": [aligned(each, landmarks) for each in (look, treated)],
+        "picture": [cv2.resize(each, (PAPER_SIDE,) * 2, interpolation=cv2.INTER_AREA) for each in (original, treated)],
+    }
+    return {f"{view} {name}": measure(*pair) for view, pair in views.items() for name, measure in measures.items()}
 
 
 def output_psnr(outputs: np.ndarray, reference: np.ndarray) -> float:

@@ -1,44 +1,65 @@
 """A face recogniser: an ONNX file, and beside it a JSON file with its alignment template."""
 
-import hashlib
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from auramask_rt.runtime.align import cut_face
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.ledger import digest
 from auramask_rt.runtime.sessions import open_session
 
 FALSE_ACCEPT_RATE = 0.001
 
 
 class Recogniser:
+    threshold: float | None = None
+    """A published cosine, which measuring and training use as it is. Without one they calibrate their own."""
+    takes_bgr = False
+
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.name = path.stem
-        self._session = open_session(path)
-        self.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-        self._input = self._session.get_inputs()[0]
+        self._open(path, path.stem)
         shape = self._input.shape
         if len(shape) != 4 or shape[1] != 3 or not all(isinstance(side, int) for side in shape[2:]):
             raise AurartError(f"{path}: a recogniser takes [N, 3, height, width] at a fixed size, not {shape}")
         self.size: tuple[int, int] = (shape[3], shape[2])
+        self.shown_columns = np.ones(self.size[0], np.float32)
         description = path.with_suffix(".json")
         try:
-            self.template = np.array(json.loads(description.read_bytes())["template"], float).reshape(5, 2)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            facts = json.loads(description.read_bytes())
+            self.template = np.array(facts["template"], float).reshape(5, 2)
+            stated = facts.get("threshold", facts.get("lfw_400_pairs", {}).get("cosine_similarity_at_far_0.001"))
+            self.stated_threshold = None if stated is None else float(stated)
+            """For when there are too few people to calibrate on."""
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise AurartError(
                 f'{description}: must give the recogniser\'s five landmarks as {{"template": [[x, y], ...]}} ({error})'
             ) from error
 
-    def crop(self, image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    def _open(self, path: Path, name: str) -> None:
+        self.path, self.name = path, name
+        self._session = open_session(path)
+        self.sha256 = digest(path)
+        self._input = self._session.get_inputs()[0]
+
+    def crop(self, image: np.ndarray, landmarks: np.ndarray, box: np.ndarray | None = None) -> np.ndarray:
         return cut_face(image, landmarks, self.template, self.size[::-1]).pixels
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         """The unit embedding of one RGB uint8 crop."""
-        planes = crop.transpose(2, 0, 1)[None].astype(np.float32) / 255
-        return unit(self._session.run(None, {self._input.name: planes})[0].ravel())
+        return unit(self._session.run(None, {self._input.name: self._as_input(crop)})[0].ravel())
+
+    def embed_face(self, image: np.ndarray, face: Face) -> np.ndarray:
+        return self.embed(self.crop(image, face.landmarks, face.box))
+
+    def embed_whole(self, picture: np.ndarray) -> np.ndarray:
+        return self.embed(cv2.resize(picture, self.size, interpolation=cv2.INTER_AREA))
+
+    def _as_input(self, crop: np.ndarray) -> np.ndarray:
+        return crop.transpose(2, 0, 1)[None].astype(np.float32) / 255
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a measurement found."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from statistics import NormalDist
 
 import numpy as np
@@ -14,13 +15,17 @@ Intervals = dict[str, tuple[float, float] | None]
 
 STANDING = {True: "trained-against", False: "unseen", None: "maybe trained-against"}
 CONFIDENCE = 0.95
+Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+PERCENTILES = (5, 25, 50, 75, 95)
 
 
 @dataclass(frozen=True)
 class Judge:
     name: str
     trained_against: bool | None
+    """By the first defense. Each row says for itself."""
     threshold: float
+    threshold_is_published: bool
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,20 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Distribution:
+    mean: float
+    interval: tuple[float, float]
+    """Of the mean."""
+    percentiles: dict[int, float]
+
+    @classmethod
+    def of(cls, values: list[float]) -> "Distribution":
+        mean, reach = float(np.mean(values)), Z * float(np.std(values)) / max(len(values) - 1, 1) ** 0.5
+        percentiles = dict(zip(PERCENTILES, np.percentile(values, PERCENTILES).tolist(), strict=True))
+        return cls(mean, (mean - reach, mean + reach), percentiles)
+
+
+@dataclass(frozen=True)
 class Row:
     """One treatment of each pair's first photo."""
 
@@ -40,23 +59,26 @@ class Row:
     scored: int
     missed_by_judge: int
     withheld: int
-    """Pairs whose photo `apply` would not have written, having found no face."""
+    """Pairs whose photo the method would not have written."""
     recall: Shares
-    recall_interval: Intervals
     similarity: Shares
     """The mean cosine of the pairs that recall counts."""
     matches_original: Shares
     recall_with_both_treated: Shares
     recall_when_relinked: Shares
-    """With both treated, and the threshold set again on treated photos of different people."""
-    groups: list[Group] = field(default_factory=list)
+    intervals: dict[str, Intervals]
+    """For each of the four measures of matching."""
+    groups: list[Group]
+    trained_against: dict[str, bool | None] = field(default_factory=dict)
+    quality: dict[str, Distribution] = field(default_factory=dict)
     ssim: float | None = None
     psnr: float | None = None
     perceptual: float | None = None
     look: str | None = None
     strength: float | None = None
-    """None where no defense was applied."""
     condition: str | None = None
+    examples: list[str] = field(default_factory=list)
+    """Faces as data URLs, for the HTML report alone."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +86,19 @@ class Report:
     pairs: int
     judges: list[Judge]
     rows: list[Row]
+    crossings: list[Group]
+    """Recall with each photo of a pair protected by another method."""
     false_accept_rate: float = FALSE_ACCEPT_RATE
     jpeg_quality: int = JPEG_QUALITY
+
+    def to_json(self) -> str:
+        return json.dumps(
+            asdict(self, dict_factory=lambda items: {k: v for k, v in items if k != "examples"}), indent=2
+        )
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """Unlike the usual normal interval, it stays sensible for a handful of trials and for a share of zero."""
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    centre = (successes + z * z / 2) / (trials + z * z)
-    reach = z * np.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    reach = Z * np.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
     return max(float(centre - reach), 0.0), min(float(centre + reach), 1.0)

@@ -1,94 +1,100 @@
 """Does a recogniser still match a protected photo with another photo of the person?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from auramask_rt.evaluate.conditions import CONDITIONS, Condition
+from auramask_rt.evaluate.methods import CLEAN, Method, defenses, look_alone
 from auramask_rt.evaluate.pairs import Pairs
-from auramask_rt.evaluate.panel import Panel
-from auramask_rt.evaluate.quality import Distance, face_quality
+from auramask_rt.evaluate.panel import Panel, Sightings
+from auramask_rt.evaluate.quality import MEASURES, Distance, qualities
 from auramask_rt.evaluate.recogniser import Recogniser
-from auramask_rt.evaluate.report import Judge, Report, Row
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.evaluate.recognisers import JudgeDetector
+from auramask_rt.evaluate.report import Distribution, Judge, Report, Row
+from auramask_rt.evaluate.thumbnails import thumbnail
 from auramask_rt.runtime.errors import NoFaceError
-from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.photo import read_photo
 from auramask_rt.runtime.protector import Protector
 
-
-@dataclass(frozen=True)
-class _Treatment:
-    name: str
-    look: Look | None = None
-    protector: Protector | None = None
-    condition: str | None = None
-
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        if self.protector:
-            return self.protector.protect(image).image
-        return self.look(image) if self.look else image
+EXAMPLES = 6
+# The paper crosses eight defenses. More would give hundreds of rows.
+MOST_CROSSED = 8
 
 
 def evaluate(
     pairs: Pairs,
     protectors: Sequence[Protector],
     recognisers: Sequence[Recogniser],
-    detector: Detector,
+    detector: JudgeDetector,
     *,
+    others: Sequence[Method] = (),
     conditions: Sequence[str] = (),
     baselines: bool = True,
-    perceptual: Distance | None = None,
+    measures: dict[str, Distance] | None = None,
 ) -> Report:
-    """A row for each protector of one defense, as posted and under each of the `conditions`.
+    """A row for each protector and each of the `others`, as posted and under each of the `conditions`.
 
-    With `baselines`, rows for clean photos and for each look alone stand beside them.
+    With `baselines`, rows for clean photos and for each look alone stand beside them. `measures` add to `MEASURES`.
     """
-    panel = Panel(pairs, recognisers, detector)
-    treatments = [each for each in _treatments(protectors, conditions) if baselines or each.protector]
-    rows = [_measure(panel, treatment, perceptual) for treatment in treatments]
-    was_target = protectors[0].backend.description.was_trained_against
-    thresholds = zip(recognisers, panel.thresholds.tolist(), strict=True)
-    return Report(len(pairs.same), [Judge(r.name, was_target(r.sha256), t) for r, t in thresholds], rows)
+    panel, methods = Panel(pairs, recognisers, detector), [*defenses(list(protectors)), *others]
+    rows, crossed = [], []
+    for method, condition in _trials(methods, conditions):
+        if baselines or method.protects:
+            row, seen = _measure(panel, method, condition, MEASURES | (measures or {}))
+            rows.append(replace(row, trained_against=_standing(method, recognisers)))
+            crossed += [(row.name, seen)] * (method.protects and not condition and len(methods) <= MOST_CROSSED)
+    crossings = [
+        panel.group(f"{a} and {b}", pairs.same, one, other) for (a, one), (b, other) in combinations(crossed, 2)
+    ]
+    first = _standing(methods[0], recognisers)
+    judges = [
+        Judge(each.name, first[each.name], threshold, each.threshold is not None)
+        for each, threshold in zip(recognisers, panel.thresholds.tolist(), strict=True)
+    ]
+    return Report(len(pairs.same), judges, rows, crossings)
 
 
-def _treatments(protectors: Sequence[Protector], conditions: Sequence[str]) -> Iterator[_Treatment]:
-    yield _Treatment("clean")
-    several_strengths = len({each.strength for each in protectors}) > 1
-    for look in {each.look.name: each.look for each in protectors}.values():
+def _standing(method: Method, recognisers: Sequence[Recogniser]) -> dict[str, bool | None]:
+    known = method.targets or not method.protects
+    return {each.name: each.sha256 in method.targets if known else None for each in recognisers}
+
+
+def _trials(methods: list[Method], conditions: Sequence[str]) -> Iterator[tuple[Method, str | None]]:
+    yield CLEAN, None
+    for look in dict.fromkeys(method.look for method in methods):
+        group = [*([look_alone(look)] if look else []), *(method for method in methods if method.look is look)]
         for condition in (None, *conditions):
-            under = f", {condition}" if condition else ""
-            yield _Treatment(f"{look.name} alone{under}", look, None, condition)
-            for protector in (each for each in protectors if each.look.name == look.name):
-                strength = f" at {protector.strength:g}" if several_strengths else ""
-                yield _Treatment(f"{look.name} protected{strength}{under}", look, protector, condition)
+            changes_the_input = condition and CONDITIONS[condition].before is not Condition.before
+            yield from ((method, condition) for method in group if not (method.is_stored and changes_the_input))
 
 
-def _measure(panel: Panel, treatment: _Treatment, perceptual: Distance | None) -> Row:
-    look, protector = treatment.look, treatment.protector
-    condition = CONDITIONS[treatment.condition] if treatment.condition else Condition()
-    withheld, qualities = set(), {}
+def _measure(panel: Panel, method: Method, under: str | None, measures: dict[str, Distance]) -> tuple[Row, Sightings]:
+    name, condition = (f"{method.name}, {under}", CONDITIONS[under]) if under else (method.name, Condition())
+    withheld, scores = set(), {}
+    examples = dict.fromkeys(panel.treated[:: max(len(panel.treated) // EXAMPLES, 1)][: 0 if under else EXAMPLES], "")
 
     def posted(path: Path) -> np.ndarray | None:
         face = panel.clean[path].face
         original = condition.before(read_photo(path).pixels, face)
         try:
-            treated = treatment(original)
+            treated = method.treat(path, original)
         except NoFaceError:
             withheld.add(path)
             return None
-        if look and protector and not treatment.condition:
-            qualities[path] = face_quality(look(original), treated, face.landmarks, perceptual)
+        if method.protects and not under:
+            look = method.look(original) if method.look else original
+            scores[path] = qualities(original, look, treated, face.landmarks, measures)
+        if path in examples:
+            examples[path] = thumbnail(treated, face.landmarks * treated.shape[0] / original.shape[0])
         return condition.save(condition.after(treated, face))
 
-    row = panel.row(treatment.name, panel.sightings(treatment.name, panel.treated, posted), withheld)
-    means = np.mean([qualities[path] for path in sorted(qualities)], axis=0).tolist() if qualities else []
-    return replace(
-        row,
-        **dict(zip(("ssim", "psnr", "perceptual"), means, strict=False)),
-        look=look.name if look else None,
-        strength=protector.strength if protector else None,
-        condition=treatment.condition,
-    )
+    seen = panel.sightings(name, panel.treated, posted)
+    names = next(iter(scores.values()), {})
+    quality = {each: Distribution.of([scores[path][each] for path in sorted(scores)]) for each in names}
+    means = {each: quality[f"face {each}"].mean for each in ("ssim", "psnr", "perceptual") if f"face {each}" in quality}
+    row = replace(panel.row(name, seen, withheld), quality=quality, examples=list(examples.values()), condition=under)
+    return replace(row, **means, look=method.look.name if method.look else None, strength=method.strength), seen  # type: ignore[arg-type]

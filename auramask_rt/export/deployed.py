@@ -16,7 +16,7 @@ from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS, load_look
 from auramask_rt.train.keras_file import load_description, load_network
-from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.onnx_operators import Tensor
 
 # A look is imitated if the network comes this near to it, in dB, and nearer than to its own input.
 IMITATION_PSNR = 20

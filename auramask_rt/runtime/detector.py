@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from auramask_rt.runtime.exposure import brightened
-from auramask_rt.runtime.faces import Face, overlaps
+from auramask_rt.runtime.faces import SAME_FACE_OVERLAP, Face, overlaps
 from auramask_rt.runtime.second_look import look_again, reviewed
 from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
@@ -25,7 +25,6 @@ FULL_SIZE_PIXELS = 2_500_000
 FULL_SIZE_FRAME_PIXELS = 350_000
 # A guess smaller than this is left to the size before, which showed the same place in more detail.
 SMALLEST_WHEN_HALVED = 20
-SAME_FACE_OVERLAP = 0.3
 
 
 class Detector:

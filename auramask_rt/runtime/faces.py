@@ -6,6 +6,8 @@ import numpy as np
 
 from auramask_rt.runtime.align import scale_of, transform
 
+SAME_FACE_OVERLAP = 0.3
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -36,6 +38,13 @@ def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     shared = np.clip(high - low, 0, None).prod(axis=2)
     areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (boxes, others)]
     return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
+
+
+def same_face(face: Face, others: list[Face]) -> Face | None:
+    if not others:
+        return None
+    overlap = overlaps(face.box[None], np.array([other.box for other in others]))[0]
+    return others[overlap.argmax()] if overlap.max() >= SAME_FACE_OVERLAP else None
 
 
 def central_face(faces: list[Face], shape: tuple[int, ...]) -> Face | None:

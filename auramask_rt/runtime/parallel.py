@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ THREAD_NAME = "aurart-worker"
 MAX_WORKERS = 8
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """`map` on every core, in order. Inside another `parallel_map` the cores are taken, and it is plain `map`."""
     workers = min(cv2.getNumberOfCPUs(), MAX_WORKERS)
     alone = isinstance(items, list | range) and len(items) < 2

@@ -1,4 +1,4 @@
-"""Batches for a defense."""
+"""Batches of aligned faces."""
 
 import cv2
 import numpy as np
@@ -8,19 +8,17 @@ from auramask_rt.runtime.defenses.frame import portrait_template
 from auramask_rt.runtime.keys import draw_key, with_key
 from auramask_rt.runtime.looks import LOOKS, load_look
 from auramask_rt.runtime.photo import read_photo
+from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.loop import Batch
 from auramask_rt.train.portraits import Portraits
 from auramask_rt.train.recipe import ANY_LOOK, DefenseRecipe, FaceRecipe, FrameRecipe
 from auramask_rt.train.target import Target
 
 
-def shares(batch_size: int, targets: int) -> list[slice]:
-    """Each face of a batch meets one target, so an ensemble's step costs no more than a single target's."""
-    return [slice(batch_size * index // targets, batch_size * (index + 1) // targets) for index in range(targets)]
-
-
 class Batches:
-    def __init__(self, portraits: Portraits, targets: list[Target], recipe: DefenseRecipe) -> None:
+    def __init__(self, portraits: Portraits, targets: list[Target], recipe: DefenseRecipe, run: RunFolder) -> None:
+        self.paths = portraits.paths
+        self._identities = [target.identities(portraits, run) for target in targets]
         self._portraits, self._targets, self._recipe = portraits, targets, recipe
         self._side, self._template = CROP_SIZE, CROP_TEMPLATE
         self._keyed = isinstance(recipe, FaceRecipe) and recipe.unlinking > 0
@@ -29,22 +27,25 @@ class Batches:
             self._side = recipe.window
             self._template = portrait_template((recipe.window, recipe.window), recipe.eye_distance)
 
-    def draw(self, random: np.random.Generator) -> Batch:
+    def draw(self, pool: np.ndarray, random: np.random.Generator) -> Batch:
         """For a keyed network each picture comes twice in a row, so that only its key can tell the two apart."""
         size, repeats = self._recipe.batch_size, 2 if self._keyed else 1
-        indices = random.integers(len(self._portraits.paths), size=size // repeats)
+        indices = random.choice(pool, size // repeats)
         rough = random.random(len(indices)) < self._rough_share
         blurs = (rough * random.uniform(0.5, 1.3, len(indices))).repeat(repeats)
-        batch, landmarks = self.pictures(indices, random, rough & (random.random(len(indices)) < 0.5), repeats)
+        batch, landmarks = self._pictures(indices, random, rough & (random.random(len(indices)) < 0.5), repeats)
         indices = indices.repeat(repeats)
-        for number, (target, share) in enumerate(zip(self._targets, shares(size, len(self._targets)), strict=True)):
+        for number, (target, share) in enumerate(zip(self._targets, self._recipe.shares(), strict=True)):
             faces = zip(landmarks[share], blurs[share], strict=True)
             views = (target.draw_view(points, self._side, blur, random) for points, blur in faces)
             batch[f"rows_{number}"], batch[f"columns_{number}"] = map(np.stack, zip(*views, strict=True))
-            batch[f"identities_{number}"] = target.identities[indices[share]]
+            batch[f"identities_{number}"] = self._identities[number][indices[share]]
         return batch
 
-    def pictures(
+    def samples(self, indices: np.ndarray, random: np.random.Generator) -> Batch:
+        return self._pictures(indices, random)[0]
+
+    def _pictures(
         self, indices: np.ndarray, random: np.random.Generator, small: np.ndarray | bool = False, repeats: int = 1
     ) -> tuple[Batch, np.ndarray]:
         """The network's `images` and the `looks` that its result should stay near, in [0, 1], and the landmarks."""

@@ -9,14 +9,15 @@ from zipfile import BadZipFile
 
 import keras
 import numpy as np
+from pydantic import ValidationError
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.train.recipe import Schedule
 
 FORMAT_VERSION = 1
-# A resumed run may be made longer or shorter; anything else would be another run.
-ADJUSTABLE = {"steps", "minutes"}
+# A resumed run may be made longer or shorter, or move to other devices; anything else would be another run.
+ADJUSTABLE = {"steps", "minutes", "data_parallel"}
 
 
 @dataclass
@@ -31,6 +32,7 @@ class RunFolder:
             raise AurartError(f"{output}: the output's name must end in .keras")
         self.path = output.with_suffix(".run")
         self.samples = self.path / "samples.png"
+        self.logs = self.path / "logs"
         self._checkpoint = self.path / "checkpoint.npz"
         self._recipe = recipe
         if output.exists() and not self._checkpoint.exists():
@@ -47,9 +49,12 @@ class RunFolder:
         if header["format_version"] > FORMAT_VERSION:
             raise AurartError(f"{self._checkpoint}: written by a newer release. Upgrade auramask-rt.")
         # A setting that the checkpoint's release lacked stands at its default, which does what that release did.
-        now, defaults = self._recipe.model_dump(mode="json"), type(self._recipe).model_fields
-        before = {key: defaults[key].default for key in now} | header["recipe"]
-        if changed := [key for key in now if key not in ADJUSTABLE and now[key] != before[key]]:
+        try:
+            before = type(self._recipe).model_validate_json(json.dumps(header["recipe"]))
+            changed = [key for key, value in self._recipe if key not in ADJUSTABLE and value != getattr(before, key)]
+        except ValidationError:
+            changed = ["kind"]
+        if changed:
             raise AurartError(
                 f"{self._checkpoint}: belongs to a run with other settings ({', '.join(changed)}). "
                 "Choose another output, or delete it to start again."
@@ -63,8 +68,10 @@ class RunFolder:
 
     def save(self, variables: list[keras.Variable]) -> None:
         header = {"format_version": FORMAT_VERSION, "recipe": self._recipe.model_dump(mode="json")}
+        values = [variable.numpy() for variable in variables]
+        if not all(np.isfinite(each).all() for each in values):
+            raise AurartError(f"the weights are not finite at step {self.progress.step}. Lower learning_rate.")
         with atomic_path(self._checkpoint) as partial:
-            values = [variable.numpy() for variable in variables]
             np.savez(partial, *values, header=json.dumps(header | vars(self.progress)))
 
     def cached(self, name: str, sources: Iterable[Path], compute: Callable[[], np.ndarray]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The face defense: a VNet whose outputs are smooth, bounded fields.
+"""The face defense: an encoder-decoder whose outputs are smooth, bounded fields.
 
 Bounds, more than any loss, are what keep a face human. The fields carry no colour, so a grey picture stays grey.
 """
@@ -12,14 +12,15 @@ from keras import layers, ops
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.runtime.composite import soft_oval
 from auramask_rt.runtime.keys import KEY_BYTES
-from auramask_rt.train.blocks import convolve, residual_stack
+from auramask_rt.train.architectures import body
+from auramask_rt.train.blocks import LIGHT
 from auramask_rt.train.imaging import blur, gaussian_rows, grey
-from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.onnx_operators import Tensor
 from auramask_rt.train.recipe import Architecture, Bounds
 
 # The contrast field strengthens or softens whatever is finer than this many pixels.
 DETAIL_SIGMA = 3.0
-# By level of the VNet, how many planes the key is spread over.
+# By level of the network, how many planes the key is spread over.
 KEY_PLANES = {1: 2, 2: 8, 3: 16}
 # The layers that only a keyed network has.
 KEYED_PREFIX = "keyed_"
@@ -110,22 +111,20 @@ def _add_tone(x: Tensor, images: Tensor) -> Tensor:
 def build_face_network(arch: Architecture, bounds: Bounds, *, keyed: bool = False) -> keras.Model:
     """RGB crops in [0, 1], with a channel for their keys if `keyed`, to their changes."""
     inputs = keras.Input((CROP_SIZE, CROP_SIZE, 4 if keyed else 3), name="images")
-    images, key = SplitKey()(inputs) if keyed else (inputs, None)
-    x = StandardGrey()(images)
-    skips = []
-    for level, (width, convolutions) in enumerate(zip(arch.widths, arch.convolutions, strict=True)):
-        x = AddPosition()(convolve(x, width, kernel=2 if level else 4, stride=2))
-        x = _add_tone(x, images) if keyed and level == 2 else x
-        x = residual_stack(x, x, convolutions)
-        skips.append(x)
-    decoded = [x]
-    for level in reversed(range(len(skips) - 1)):
-        x = layers.UpSampling2D(interpolation="bilinear")(convolve(x, arch.widths[level], kernel=1))
-        x = _add_key(x, key, level) if keyed and level in KEY_PLANES else x
-        x = residual_stack(layers.Add()([x, skips[level]]), x, arch.convolutions[level])
-        decoded.insert(0, x)
+    images, key = SplitKey(dtype="float32")(inputs) if keyed else (inputs, None)
+
+    def going_down(x: Tensor, level: int) -> Tensor:
+        x = AddPosition()(x)
+        return _add_tone(x, images) if keyed and level == 2 else x
+
+    def going_up(x: Tensor, level: int) -> Tensor:
+        return _add_key(x, key, level) if keyed and level in KEY_PLANES else x
+
+    stem = LIGHT.convolve(StandardGrey(dtype="float32")(images), arch.widths[0], kernel=4, stride=2)
+    decoded = body(arch, LIGHT)(stem, going_down, going_up)
     heads = [
         layers.Conv2D(channels, 1, kernel_initializer="zeros", name=f"{name}_head")(features)
         for name, channels, features in [("warp", 2, decoded[2]), ("tone", 2, decoded[1]), ("residual", 1, decoded[0])]
     ]
-    return keras.Model(inputs, BoundedChange(bounds.model_dump())([images, *heads]), name="face_defense")
+    change = BoundedChange(bounds.model_dump(), dtype="float32")([images, *heads])
+    return keras.Model(inputs, change, name="face_defense")

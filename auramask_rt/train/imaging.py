@@ -6,7 +6,7 @@ Tensors that carry a gradient are unstacked, not indexed: TensorFlow's gradient 
 import numpy as np
 from keras import ops
 
-from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.onnx_operators import Tensor
 
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 

@@ -4,18 +4,21 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
 from statistics import fmean
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.train.checkpoint import Progress, RunFolder
-from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.onnx_operators import Tensor
 from auramask_rt.train.optimizer import OPTIMIZERS
 from auramask_rt.train.recipe import Schedule
 
@@ -25,6 +28,7 @@ Objective = Callable[[Any, dict[str, Tensor]], tuple[Tensor, dict[str, Tensor]]]
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
+VALIDATION_BATCHES = 4
 
 
 class _Trainer(keras.Model):
@@ -56,6 +60,8 @@ def share_done(schedule: Schedule, progress: Progress) -> float:
 
 def learning_rate(schedule: Schedule, progress: Progress) -> float:
     """Up over the first steps, then straight down to zero, so that a run cut by its budget still settles."""
+    if schedule.decay == "none":
+        return schedule.learning_rate
     warm_up = min(1, (progress.step + 1) / min(WARM_UP_STEPS, schedule.steps / 10))
     return schedule.learning_rate * warm_up * (1 - share_done(schedule, progress))
 
@@ -68,12 +74,15 @@ def fit(
     schedule: Schedule,
     run: RunFolder,
     on_checkpoint: Callable[[], None],
+    draw_held_out: Callable[[np.random.Generator], Batch] | None = None,
 ) -> None:
     """Train `network` from where `run` stopped to the end of `schedule`."""
     trainer = _Trainer(network, objective, figures)
     optimizer = OPTIMIZERS[schedule.optimizer](schedule.learning_rate, weight_decay=schedule.weight_decay)
+    if schedule.precision == "mixed_float16":
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     # XLA makes TensorFlow's depthwise convolutions ten times slower on a CPU.
-    trainer.compile(optimizer, jit_compile=keras.backend.backend() == "jax")
+    trainer.compile(optimizer, jit_compile=keras.backend.backend() == "jax", auto_scale_loss=False)
     optimizer.build(trainer.trainable_variables)
     variables = network.variables + optimizer.variables
     run.restore(variables)
@@ -83,25 +92,45 @@ def fit(
         # Seeded by the step, so that a resumed run sees what an unbroken one would.
         return draw_batch(np.random.default_rng([schedule.seed, step]))
 
+    def checkpoint() -> dict[str, float]:
+        run.save(variables)
+        on_checkpoint()
+        held_out = _validate(trainer, draw_held_out, schedule.seed) if draw_held_out else {}
+        for name, value in held_out.items():
+            log.add_scalar(f"validation/{name}", value, progress.step)
+        log.flush()
+        return held_out
+
     started = time.monotonic() - progress.seconds
     saved_at = progress.seconds
     recent: deque[dict[str, float]] = deque(maxlen=100)
-    with ThreadPoolExecutor(1) as loader, tqdm(total=schedule.steps, initial=progress.step, mininterval=1) as bar:
-        upcoming = loader.submit(batch_for, progress.step)
+    with (
+        closing(parallel_map(batch_for, count(progress.step))) as batches,
+        SummaryWriter(str(run.logs.absolute()), purge_step=progress.step + 1) as log,
+        tqdm(total=schedule.steps, initial=progress.step, mininterval=1) as bar,
+    ):
         while share_done(schedule, progress) < 1:
-            batch, upcoming = upcoming.result(), loader.submit(batch_for, progress.step + 1)
-            optimizer.learning_rate = learning_rate(schedule, progress)
-            latest = trainer.train_on_batch(batch, return_dict=True)
+            optimizer.learning_rate = rate = learning_rate(schedule, progress)
+            latest = trainer.train_on_batch(next(batches), return_dict=True)
             if not math.isfinite(latest["loss"]):
                 raise AurartError(f"the loss is {latest['loss']} at step {progress.step}. Lower learning_rate.")
             progress.step += 1
             progress.seconds = time.monotonic() - started
             recent.append(latest)
+            for name, value in (latest | {"learning_rate": rate}).items():
+                log.add_scalar(f"training/{name}", value, progress.step)
             bar.set_postfix({name: f"{fmean(each[name] for each in recent):.3f}" for name in latest}, refresh=False)
             bar.update()
             if progress.seconds - saved_at >= CHECKPOINT_SECONDS:
-                run.save(variables)
-                on_checkpoint()
+                checkpoint()
                 saved_at = progress.seconds
-    run.save(variables)
-    on_checkpoint()
+        if held_out := checkpoint():
+            bar.write("On held-out photos: " + ", ".join(f"{name} {value:.3f}" for name, value in held_out.items()))
+
+
+def _validate(trainer: _Trainer, draw: Callable[[np.random.Generator], Batch], seed: int) -> dict[str, float]:
+    random = np.random.default_rng(seed)
+    results = []
+    for _ in range(VALIDATION_BATCHES):
+        results.append(trainer.test_on_batch(draw(random), return_dict=True))
+    return {name: fmean(each[name] for each in results) for name in results[0]}

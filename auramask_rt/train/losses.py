@@ -5,7 +5,7 @@ from keras import ops
 
 from auramask_rt.runtime.align import CROP_SIZE
 from auramask_rt.train.imaging import blur, grey
-from auramask_rt.train.onnx_import import Tensor
+from auramask_rt.train.onnx_operators import Tensor
 from auramask_rt.train.recipe import Margin
 
 SSIM_SIGMA = 1.5
@@ -15,9 +15,11 @@ VISIBLE_CONTRAST = 0.008
 EDGE = 0.1
 
 
-def feat(similarities: Tensor, match_threshold: float) -> Tensor:
-    """The paper's FEAT, with its distance threshold given as a cosine. Below zero, verification fails."""
-    return ops.mean(ops.abs(similarities)) - match_threshold
+def paper_loss(name: str, similarities: Tensor, match_threshold: float) -> Tensor:
+    """FE, FEA or FEAT, with the distance threshold given as a cosine. Where FEAT is below zero, verification fails."""
+    if name == "fe":
+        return ops.mean(similarities)
+    return ops.mean(ops.abs(similarities)) - (match_threshold if name == "feat" else 0)
 
 
 def past_margin(similarities: Tensor, margin: Margin) -> Tensor:
@@ -33,9 +35,8 @@ def pair_similarities(embeddings: Tensor) -> Tensor:
     return ops.sum(first * second, axis=-1)
 
 
-def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:
-    """How far finished pictures are from the look alone. SSIM is of their brightness."""
-    before, after = grey(looks), grey(outputs)
+def ssim_loss(before: Tensor, after: Tensor) -> Tensor:
+    """One minus Wang et al.'s SSIM of square planes."""
     difference = after - before
     mean_before, mean_difference = blur(before, SSIM_SIGMA), blur(difference, SSIM_SIGMA)
     mean_after = mean_before + mean_difference
@@ -44,7 +45,16 @@ def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:
     variance_difference = blur(difference * difference, SSIM_SIGMA) - mean_difference**2
     luminance = 1 - mean_difference**2 / (mean_before**2 + mean_after**2 + 0.01**2)
     structure = 1 - variance_difference / (variance_before + variance_after + 0.03**2)
-    return {"ssim": 1 - ops.mean(luminance * structure), "mse": ops.mean((outputs - looks) ** 2)}
+    return 1 - ops.mean(luminance * structure)
+
+
+def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+    """How far finished pictures are from the look alone. `ssim` is of their brightness."""
+    return {
+        "ssim": ssim_loss(grey(looks), grey(outputs)),
+        "mse": ops.mean((outputs - looks) ** 2),
+        "mae": ops.mean(ops.abs(outputs - looks)),
+    }
 
 
 def field_losses(looks: Tensor, outputs: Tensor, fields: Tensor) -> dict[str, Tensor]:

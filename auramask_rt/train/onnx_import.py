@@ -1,153 +1,59 @@
-"""Runs a frozen ONNX network in `keras.ops`, so that gradients reach its input on any backend.
+"""Runs a frozen ONNX network in `keras.ops`, so that gradients reach its input on any backend."""
 
-Pictures are held channels-last, which every backend differentiates on a CPU.
-"""
-
-from collections.abc import Callable
+import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from keras import ops
 
 from auramask_rt.runtime.errors import AurartError
-
-Tensor = Any
-Attributes = dict[str, Any]
-
-
-def _channels_last(operand: Tensor, rank: int) -> Tensor:
-    """Lay out a constant so that it broadcasts against a channels-last tensor of `rank`."""
-    if rank != 4 or not isinstance(operand, np.ndarray):
-        return operand
-    return operand.reshape((1,) * (4 - operand.ndim) + operand.shape).transpose(0, 2, 3, 1)
+from auramask_rt.runtime.sessions import CPU, onnxruntime
+from auramask_rt.train.onnx_operators import FROM_ONNX, OPERATORS, Tensor
 
 
-def _elementwise(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
-    def run(_: Attributes, left: Tensor, right: Tensor) -> Tensor:
-        rank = max(len(left.shape), len(right.shape))
-        return function(_channels_last(left, rank), _channels_last(right, rank))
+class FrozenNetwork:
+    """An ONNX graph that takes pictures, as a function of a channels-last batch."""
 
-    return run
+    def __init__(self, path: Path) -> None:
+        model = onnx.load(path, load_external_data=False)
+        graph = (_simplified(model) if _unknown(model.graph) else model).graph
+        if unknown := _unknown(graph):
+            raise AurartError(f"{path}: can't train against it: unsupported ONNX operators {', '.join(unknown)}")
+        self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
+        pictures = next(item for item in graph.input if item.name not in self._constants)
+        self._input, self._takes_planes = pictures.name, pictures.type.tensor_type.shape.dim[1].dim_value == 3
+        self._outputs = [each.name for each in graph.output]
+        self._nodes = [
+            (node.op_type, list(node.input), node.output[0], {item.name: _value(item) for item in node.attribute})
+            for node in graph.node
+        ]
 
-
-def _pad(attributes: Attributes, x: Tensor, value: float = 0.0) -> Tensor:
-    top, left, bottom, right = attributes.get("pads", [0] * 4)
-    if not (top or left or bottom or right):
-        return x
-    return ops.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=value)
-
-
-def _conv(attributes: Attributes, x: Tensor, weight: np.ndarray, bias: np.ndarray | None = None) -> Tensor:
-    strides = attributes.get("strides", (1, 1))
-    dilation = attributes.get("dilations", (1, 1))
-    height, width = weight.shape[2:]
-    # Where the backend's own padding is the same, it saves a copy in each direction.
-    centred = ((height - 1) / 2, (width - 1) / 2) * 2
-    if strides == dilation == (1, 1) and attributes.get("pads") == centred:
-        padding = "same"
-    else:
-        padding, x = "valid", _pad(attributes, x)
-    groups = attributes.get("group", 1)
-    kernel = weight.transpose(2, 3, 1, 0)
-    if groups == x.shape[-1] > 1:
-        y = ops.depthwise_conv(
-            x, kernel.reshape(height, width, groups, -1), strides, padding, "channels_last", dilation
-        )
-    else:
-        y = ops.conv(x, kernel, strides, padding, "channels_last", dilation)
-    return y if bias is None else ops.add(y, bias)
+    def __call__(self, images: Tensor) -> list[Tensor]:
+        held = images if self._takes_planes else ops.transpose(images, FROM_ONNX)
+        values: dict[str, Tensor] = {"": None, **self._constants, self._input: held}
+        for operator, inputs, output, attributes in self._nodes:
+            values[output] = OPERATORS[operator](attributes, *(values[name] for name in inputs))
+        return [values[name] for name in self._outputs]
 
 
-def _prelu(x: Tensor, slope: Tensor) -> Tensor:
-    # Written as one product, the backward pass is one product too.
-    return x * ops.stop_gradient(ops.where(x > 0, np.float32(1), slope))
+def _unknown(graph: onnx.GraphProto) -> list[str]:
+    return sorted({node.op_type for node in graph.node} - OPERATORS.keys())
 
 
-def _clip(attributes: Attributes, x: Tensor, low: Tensor = None, high: Tensor = None) -> Tensor:
-    low = attributes.get("min", -np.inf) if low is None else float(low)
-    high = attributes.get("max", np.inf) if high is None else float(high)
-    return ops.relu6(x) if (low, high) == (0, 6) else ops.clip(x, low, high)
-
-
-def _batch_norm(attributes: Attributes, x: Tensor, *constants: np.ndarray) -> Tensor:
-    scale, bias, mean, variance = constants
-    factor = scale / np.sqrt(variance + np.float32(attributes.get("epsilon", 1e-5)))
-    return ops.add(ops.multiply(x, factor), bias - mean * factor)
-
-
-def _max_pool(attributes: Attributes, x: Tensor) -> Tensor:
-    padded = _pad(attributes, x, float(np.finfo(np.float32).min))
-    return ops.max_pool(padded, attributes["kernel_shape"], attributes.get("strides", 1), "valid", "channels_last")
-
-
-def _average_pool(attributes: Attributes, x: Tensor) -> Tensor:
-    def pool(values: Tensor) -> Tensor:
-        window, strides = attributes["kernel_shape"], attributes.get("strides", 1)
-        return ops.average_pool(_pad(attributes, values), window, strides, "valid", "channels_last")
-
-    return pool(x) if attributes.get("count_include_pad") else pool(x) / pool(ops.ones_like(x[:1, :, :, :1]))
-
-
-def _concat(attributes: Attributes, *parts: Tensor) -> Tensor:
-    axis = attributes["axis"]
-    return ops.concatenate(parts, axis=(0, 3, 1, 2)[axis] if len(parts[0].shape) == 4 else axis)
-
-
-def _flatten(_: Attributes, x: Tensor) -> Tensor:
-    if len(x.shape) == 4:
-        x = ops.transpose(x, (0, 3, 1, 2))
-    return ops.reshape(x, (-1, int(np.prod(x.shape[1:]))))
-
-
-def _gemm(attributes: Attributes, x: Tensor, weight: np.ndarray, bias: np.ndarray | None = None) -> Tensor:
-    y = ops.matmul(x, weight.T if attributes.get("transB") else weight) * attributes.get("alpha", 1.0)
-    return y if bias is None else ops.add(y, bias * np.float32(attributes.get("beta", 1.0)))
-
-
-OPERATORS: dict[str, Callable[..., Tensor]] = {
-    "Add": _elementwise(ops.add),
-    "AveragePool": _average_pool,
-    "BatchNormalization": _batch_norm,
-    "Clip": _clip,
-    "Concat": _concat,
-    "Conv": _conv,
-    "Div": _elementwise(ops.divide),
-    "Flatten": _flatten,
-    "Gemm": _gemm,
-    "GlobalAveragePool": lambda _, x: ops.mean(x, axis=(1, 2), keepdims=True),
-    "Identity": lambda _, x: x,
-    "MatMul": _gemm,
-    "MaxPool": _max_pool,
-    "Mul": _elementwise(ops.multiply),
-    "PRelu": _elementwise(_prelu),
-    "Relu": lambda _, x: ops.relu(x),
-    "Sigmoid": lambda _, x: ops.sigmoid(x),
-    "Sub": _elementwise(ops.subtract),
-}
+def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Exporters leave arithmetic on shapes in a graph. For a batch of one, ONNX Runtime works it out and drops it."""
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    with tempfile.TemporaryDirectory() as folder:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(Path(folder, "simplified.onnx"))
+        onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
+        return onnx.load(options.optimized_model_filepath)
 
 
 def _value(attribute: onnx.AttributeProto) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     # Keras on JAX takes sizes as tuples only.
     return tuple(value) if isinstance(value, list) else value
-
-
-class FrozenNetwork:
-    """A one-input, one-output ONNX graph as a function of a channels-last batch."""
-
-    def __init__(self, path: Path) -> None:
-        graph = onnx.load(path).graph
-        if unknown := sorted({node.op_type for node in graph.node} - OPERATORS.keys()):
-            raise AurartError(f"{path}: can't train against it: unsupported ONNX operators {', '.join(unknown)}")
-        self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
-        self._input = next(item.name for item in graph.input if item.name not in self._constants)
-        self._output = graph.output[0].name
-        self._nodes = [(node, {item.name: _value(item) for item in node.attribute}) for node in graph.node]
-
-    def __call__(self, images: Tensor) -> Tensor:
-        values: dict[str, Tensor] = {"": None, **self._constants, self._input: images}
-        for node, attributes in self._nodes:
-            values[node.output[0]] = OPERATORS[node.op_type](attributes, *(values[name] for name in node.input))
-        return values[self._output]

@@ -1,6 +1,6 @@
 """The training photos, and where each one's face is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from tqdm import tqdm
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import central_face
-from auramask_rt.runtime.photo import photos_in, read_photo
+from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.photo import read_photo
 from auramask_rt.train.checkpoint import RunFolder
 
 
@@ -19,14 +20,15 @@ class Portraits:
     paths: list[Path]
     landmarks: np.ndarray
 
-    def each(self, activity: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for path, landmarks in zip(tqdm(self.paths, activity), self.landmarks, strict=True):
-            yield read_photo(path).pixels, landmarks
+    def map(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray], activity: str) -> np.ndarray:
+        """`function` of each photo's pixels and landmarks."""
+        indices = range(len(self.paths))
+        results = parallel_map(lambda at: function(read_photo(self.paths[at]).pixels, self.landmarks[at]), indices)
+        return np.array(list(tqdm(results, activity, len(indices))))
 
 
-def find_portraits(folders: list[Path], detector: Detector, run: RunFolder) -> Portraits:
-    """One face from each photo under `folders`: the central one, or else the surest."""
-    paths = photos_in(folders)
+def find_portraits(paths: list[Path], detector: Detector, run: RunFolder) -> Portraits:
+    """One face from each photo: the central one, or else the surest."""
 
     def landmarks_in(path: Path) -> np.ndarray:
         try:
@@ -37,10 +39,11 @@ def find_portraits(folders: list[Path], detector: Detector, run: RunFolder) -> P
         faces = detector(pixels)
         return (central_face(faces, pixels.shape) or faces[0]).landmarks if faces else np.full((5, 2), np.nan)
 
-    landmarks = run.cached(
-        "landmarks", [detector.path, *paths], lambda: np.array([landmarks_in(p) for p in tqdm(paths, "Finding faces")])
-    )
+    def find_all() -> np.ndarray:
+        return np.array(list(tqdm(parallel_map(landmarks_in, paths), "Finding faces", len(paths))))
+
+    landmarks = run.cached("landmarks", [detector.path, *paths], find_all)
     usable = np.flatnonzero(np.isfinite(landmarks[:, 0, 0]))
     if len(usable) < 2:
-        raise AurartError(f"{', '.join(map(str, folders))}: training needs faces in at least two photos")
+        raise AurartError(f"{paths[0].parent}: training needs faces in at least two photos")
     return Portraits([paths[index] for index in usable], landmarks[usable])

@@ -1,5 +1,6 @@
 """What a training run is told."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,7 @@ from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS
 from auramask_rt.train.settings import Section, load_settings, read_settings
 
 ANY_LOOK = "any"
+PAPER_TARGETS = [Path("ArcFace"), Path("VGG-Face")]
 Paths = Annotated[list[Path], Field(min_length=1)]
 Widths = Annotated[list[PositiveInt], Field(min_length=3, max_length=6)]
 Optimizer = Literal["muon", "adamw"]
@@ -34,12 +36,17 @@ class Schedule(Section):
     learning_rate: PositiveFloat = 0.008
     weight_decay: NonNegativeFloat = 0.05
     seed: NonNegativeInt = 0
+    decay: Literal["linear", "none"] = "linear"
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    data_parallel: bool = False
 
 
 class Architecture(Section):
-    name: Literal["vnet"] = "vnet"
+    name: Literal["unet", "vnet", "r2unet", "attention-unet", "resunet-a"] = "vnet"
     widths: Widths = [16, 32, 64, 96, 128]
     convolutions: list[PositiveInt] = [1, 1, 2, 2, 2]
+    recurrences: PositiveInt = 2
+    dilations: Annotated[list[PositiveInt], Field(min_length=1)] = [1, 3, 15]
 
     @model_validator(mode="after")
     def _one_count_for_each_level(self) -> "Architecture":
@@ -62,17 +69,31 @@ class Bounds(Section):
     residual: NonNegativeFloat = 0.04
 
 
-class FaceAesthetics(Section):
+class Aesthetics(Section):
     """Weights of the aesthetic losses, beside the protection loss's 1."""
 
-    ssim: NonNegativeFloat = 0.6
+    ssim: NonNegativeFloat = 0.0
+    ssim_rgb: NonNegativeFloat = 0.0
     mse: NonNegativeFloat = 0.0
+    mae: NonNegativeFloat = 0.0
+    perceptual: NonNegativeFloat = 0.0
+    lpips: NonNegativeFloat = 0.0
+    topiq: NonNegativeFloat = 0.0
+    custom: dict[str, NonNegativeFloat] = {}
+    """By the import path of a `keras.Loss`."""
+
+    def weights(self) -> dict[str, float]:
+        return {name: weight for name, weight in (self.model_dump(exclude={"custom"}) | self.custom).items() if weight}
+
+
+class FaceAesthetics(Aesthetics):
+    ssim: NonNegativeFloat = 0.6
     blemish: NonNegativeFloat = 0.9
     strain: NonNegativeFloat = 5.0
     shared: NonNegativeFloat = 250.0
 
 
-class FrameAesthetics(Section):
+class FrameAesthetics(Aesthetics):
     ssim: NonNegativeFloat = 1.5
     mse: NonNegativeFloat = 60.0
 
@@ -88,10 +109,14 @@ class Margin(Section):
 class DefenseRecipe(Schedule):
     kind: str
     data: Paths
-    targets: Paths
+    targets: Paths = PAPER_TARGETS
     looks: Annotated[list[str], Field(min_length=1)] = [DEFAULT_LOOK]
     detector: str | None = None
+    protection: Literal["fe", "fea", "feat"] = "feat"
     margin: Margin | None = None
+    every_target: bool = False
+    """Each picture meets every target and the terms are summed, as in the paper. Otherwise it meets one."""
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     start_from: Path | None = None
 
     @field_validator("looks")
@@ -103,9 +128,20 @@ class DefenseRecipe(Schedule):
 
     @model_validator(mode="after")
     def _a_face_for_each_target(self) -> "DefenseRecipe":
-        if self.batch_size < len(self.targets):
-            raise ValueError(f"batch_size must be at least the number of targets, {len(self.targets)}")
+        if self.batch_size < self.groups:
+            raise ValueError(f"batch_size must be at least the number of targets, {self.groups}")
+        if self.margin and self.protection != "feat":
+            raise ValueError("margin and protection each name the protection loss, so give only one")
         return self
+
+    @property
+    def groups(self) -> int:
+        return 1 if self.every_target else len(self.targets)
+
+    def shares(self) -> list[slice]:
+        """The part of a batch that each target meets."""
+        starts = [self.batch_size * index // self.groups for index in range(self.groups + 1)]
+        return [slice(*pair) for pair in pairwise(starts)] * (len(self.targets) // self.groups)
 
 
 class FaceRecipe(DefenseRecipe):
@@ -120,8 +156,8 @@ class FaceRecipe(DefenseRecipe):
 
     @model_validator(mode="after")
     def _a_pair_for_each_target(self) -> "FaceRecipe":
-        if self.unlinking and self.batch_size % (2 * len(self.targets)):
-            raise ValueError(f"with unlinking, batch_size must be a multiple of {2 * len(self.targets)}")
+        if self.unlinking and self.batch_size % (2 * self.groups):
+            raise ValueError(f"with unlinking, batch_size must be a multiple of {2 * self.groups}")
         return self
 
 
@@ -135,6 +171,8 @@ class FrameRecipe(DefenseRecipe):
     eye_distance: PositiveFloat = PAPER_EYE_DISTANCE
     window: Annotated[int, Field(gt=0, multiple_of=32)] = PAPER_SIDE
     """The side of the training crops. A smaller one shows less around a face of the same size, and is quicker."""
+    framing: Literal["aligned", "paper"] = "aligned"
+    """The paper takes the middle of each photo, augments it, and shows the targets all of it."""
 
     @model_validator(mode="after")
     def _one_look(self) -> "FrameRecipe":
@@ -148,6 +186,7 @@ class DetectorRecipe(Schedule):
     portraits: Paths
     backgrounds: Path
     teacher: str = "yunet"
+    precision: Literal["float32"] = "float32"
 
 
 def load_defense_recipe(path: Path | None = None, **overrides: Any) -> FaceRecipe | FrameRecipe:

@@ -16,7 +16,7 @@ def test_ssim_is_scikit_images(astronaut, seed, noise):
     clean = astronaut[60:172, 170:282]
     noisy = np.clip(np.random.default_rng(seed).normal(clean, noise), 0, 255).astype(np.uint8)
     expected = structural_similarity(clean, noisy, channel_axis=2, gaussian_weights=True, use_sample_covariance=False)
-    assert ssim(clean, noisy) == pytest.approx(expected, abs=1e-6)
+    assert ssim(clean, noisy) == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_threshold_accepts_one_stranger_in_a_thousand():

@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import product
 from types import SimpleNamespace
 
@@ -7,15 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.stats import binomtest
+from scipy.stats import binomtest, sem
 
 from auramask_rt import AurartError, NoFaceError
 from auramask_rt.evaluate.conditions import CONDITIONS
 from auramask_rt.evaluate.pairs import read_pairs, with_groups
 from auramask_rt.evaluate.recogniser import Recogniser
-from auramask_rt.evaluate.report import wilson_interval
+from auramask_rt.evaluate.report import Distribution, wilson_interval
 from auramask_rt.evaluate.verification import evaluate
 from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
+from auramask_rt.train.pgd import pgd_method
 from tests.helpers import SAMPLES, aurart, public_data, write_recogniser
 
 PAIRS = "2\nEileen\t1\t2\nGrace\t1\t2\nEileen\t1\tGrace\t2\n"
@@ -51,7 +53,9 @@ def test_a_face_that_is_not_seen_is_no_success(pairs, protector, fault):
             raise NoFaceError
         return SimpleNamespace(image=np.zeros_like(image))
 
-    faulty = SimpleNamespace(protect=protect, look=protector.look, backend=protector.backend, strength=1)
+    faulty = SimpleNamespace(
+        protect=protect, look=protector.look, backend=protector.backend, strength=1, defense=protector.defense
+    )
     judge = Recogniser(write_recogniser(pairs.with_name("judge.onnx")))
     row = evaluate(read_pairs(pairs), [faulty], [judge], Detector()).rows[-1]
     assert (row.scored, getattr(row, fault), row.recall) == (0, 2, {"judge": None})
@@ -112,3 +116,43 @@ def test_a_groups_file_reads_the_same_however_it_was_saved(pairs, saved):
 def test_intervals_are_wilsons(trials, share):
     expected = binomtest(round(trials * share), trials).proportion_ci(method="wilson")
     assert wilson_interval(round(trials * share), trials) == pytest.approx(expected, abs=1e-9)
+
+
+def test_defenses_another_tools_folder_and_pgd_are_compared_in_one_run(pairs, trained, tmp_path_factory):
+    work = tmp_path_factory.mktemp("work")
+    theirs, judge = work / "<b>tool", write_recogniser(work / "judge.onnx")
+    theirs.mkdir()
+    for path in sorted(pairs.parent.rglob("*.jpg"))[:2]:
+        Image.open(path).save(theirs / f"{path.stem}_cloaked.png")
+    assert aurart("export", trained, "--no-engine", "-o", work / "tiny.onnx").exit_code == 0
+    methods = ["--defense", "face-et", "--defense", work / "tiny.onnx", "--folder", theirs, "--pgd", judge]
+    command = ["evaluate", pairs, "--judge", judge, "--judge-detector", BUNDLED_DETECTOR, *methods, "--no-baselines"]
+    report = json.loads(aurart(*command, "--json", "--html", work / "report.html", "--seed", 0).stdout)
+    rows = {row["name"]: row for row in report["rows"]}
+    assert list(rows) == ["moon protected by face-et", "nashville protected by tiny", "<b>tool", "PGD"]
+    assert [row["trained_against"]["judge"] for row in rows.values()] == [False, True, None, True]
+    assert (rows["<b>tool"]["withheld"], rows["<b>tool"]["quality"]["picture mae"]["mean"]) == (1, 0)
+    assert 0 < rows["PGD"]["quality"]["face mae"]["mean"] < 12 / 255
+    assert len(report["crossings"]) == 6
+    page = (work / "report.html").read_text()
+    assert "&lt;b&gt;tool" in page
+    assert "<b>tool" not in page
+    assert {source.partition(";")[0] for source in re.findall(r'src="([^"]*)', page)} == {
+        "data:image/png",
+        "data:image/jpeg",
+    }
+
+
+def test_pgd_moves_a_face_away_for_its_target(astronaut):
+    target, detector = Recogniser(public_data("models", "mfn_casia.onnx")), Detector()
+    attacked = pgd_method([target], detector, seed=0).treat(None, astronaut[:240, 100:340])
+    before, after = (target.embed_face(each, detector(each)[0]) for each in (astronaut, attacked))
+    assert before @ after < 0.2
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=50))
+def test_a_means_interval_is_the_normal_one(values):
+    reach = 1.959964 * sem(values)
+    assert Distribution.of(values).interval == pytest.approx(
+        (np.mean(values) - reach, np.mean(values) + reach), abs=1e-6
+    )

@@ -9,7 +9,7 @@ from auramask_rt.runtime.composite import apply_fields
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
 from auramask_rt.runtime.keys import draw_key, network_input
 from auramask_rt.train.imaging import composite, grey
-from auramask_rt.train.losses import feat, field_losses, pair_similarities, past_margin, picture_losses
+from auramask_rt.train.losses import field_losses, pair_similarities, paper_loss, past_margin, picture_losses
 from auramask_rt.train.recipe import Margin
 from tests.helpers import difference
 
@@ -43,8 +43,9 @@ def test_a_recogniser_sees_at_full_size_what_it_saw_in_training(crop, change, sc
     assert difference(applied, trained.round()).mean() < difference(applied, cut.pixels).mean() / 4
 
 
-def test_feat_is_the_papers():
-    assert float(feat(tf.constant([0.5, -0.1]), 1 - 0.68)) == pytest.approx(0.3 - 0.32, abs=1e-6)
+@pytest.mark.parametrize(("name", "value"), [("fe", 0.2), ("fea", 0.3), ("feat", 0.3 - 0.32)])
+def test_the_protection_losses_are_the_papers(name, value):
+    assert float(paper_loss(name, tf.constant([0.5, -0.1]), 1 - 0.68)) == pytest.approx(value, abs=1e-6)
 
 
 def test_ssim_is_scikit_images(crop, change):

@@ -20,7 +20,7 @@ def test_values_and_gradients_agree_with_onnx_runtime(tmp_path):
     images = tf.constant(np.random.default_rng(0).random((2, 112, 96, 3), np.float32))
     with tf.GradientTape() as tape:
         tape.watch(images)
-        embeddings = FrozenNetwork(path)(images)
+        embeddings = FrozenNetwork(path)(images)[0]
     assert embeddings.numpy() == pytest.approx(reference(images.numpy()), abs=1e-4)
     gradient = tape.gradient(embeddings, images).numpy()
     step = 0.02 * gradient / np.linalg.norm(gradient)

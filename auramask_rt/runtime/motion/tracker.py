@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from auramask_rt.runtime.detector import CANDIDATE_SCORE, SAME_FACE_OVERLAP, Detector
-from auramask_rt.runtime.faces import Face, overlaps
+from auramask_rt.runtime.detector import CANDIDATE_SCORE, Detector
+from auramask_rt.runtime.faces import Face, same_face
 from auramask_rt.runtime.motion.flow import moved
 from auramask_rt.runtime.parallel import parallel_map
 
@@ -52,12 +52,12 @@ class Tracker:
         step, unclaimed = Step(), list(found)
         for track in sorted(self._tracks, key=lambda track: (not track.sure, track.unseen)):
             expected = moved(track.face, self._previous, frame)
-            if seen := _same_face(expected or track.face, unclaimed):
+            if seen := same_face(expected or track.face, unclaimed):
                 unclaimed.remove(seen)
                 step.tracks.append(Track(_steadied(expected, seen), track.sure or self._is_sure(seen)))
                 if step.tracks[-1].sure and not track.sure:
                     step.new.append(step.tracks[-1])
-            elif _same_face(expected or track.face, [each.face for each in step.tracks]):
+            elif same_face(expected or track.face, [each.face for each in step.tracks]):
                 continue  # two tracks have met on one face
             elif followed := self.sought(track, expected, frame):
                 step.tracks.append(followed)
@@ -108,7 +108,7 @@ def _follow_back(
     count = 0
     for before, tracks in earlier:
         expected, faces = moved(track.face, frame, before), [each.face for each in tracks]
-        if known := _same_face(expected or track.face, faces):
+        if known := same_face(expected or track.face, faces):
             if not track.sure or tracks[faces.index(known)].sure:
                 return count + 1
             track = tracks[faces.index(known)] = Track(known, sure=True)
@@ -119,13 +119,6 @@ def _follow_back(
             break
         frame, count = before, count + 1
     return count
-
-
-def _same_face(face: Face, others: list[Face]) -> Face | None:
-    if not others:
-        return None
-    overlap = overlaps(face.box[None], np.array([other.box for other in others]))[0]
-    return others[overlap.argmax()] if overlap.max() >= SAME_FACE_OVERLAP else None
 
 
 def _steadied(expected: Face | None, seen: Face) -> Face:

@@ -8,7 +8,7 @@ import numpy as np
 from keras import layers
 
 from auramask_rt.runtime.yunet import STRIDES
-from auramask_rt.train.blocks import convolve, residual_stack
+from auramask_rt.train.blocks import LIGHT
 
 # Each cell predicts a logit, then a box and five landmarks in YuNet's encoding.
 SCORE, BOX, LANDMARKS = slice(0, 1), slice(1, 5), slice(5, 15)
@@ -19,13 +19,13 @@ NAME = "detector"
 def build_detector() -> keras.Model:
     """RGB in [0, 255], with sides that are multiples of 32, to a map of cells for each stride."""
     images = keras.Input((None, None, 3), name="images")
-    x = convolve(layers.Rescaling(1 / 128, -1)(images), 24, kernel=6, stride=4)
-    x = residual_stack(x, x, 1)
+    x = LIGHT.convolve(layers.Rescaling(1 / 128, -1)(images), 24, kernel=6, stride=4)
+    x = LIGHT.residual_stack(x, x, 1)
     features = []
     for width, stacks in [(48, 1), (64, 2), (80, 1)]:
-        x = convolve(x, width, stride=2)
+        x = LIGHT.convolve(x, width, stride=2)
         for _ in range(stacks):
-            x = residual_stack(x, x, 2)
+            x = LIGHT.residual_stack(x, x, 2)
         features.append(x)
     # Cells start at "no face", with a box three cells wide.
     prior = np.zeros(LANDMARKS.stop, np.float32)
@@ -33,10 +33,10 @@ def build_detector() -> keras.Model:
     maps: list[keras.KerasTensor] = []
     coarser = None
     for stride, feature in zip(STRIDES[::-1], features[::-1], strict=True):
-        x = convolve(feature, PYRAMID_WIDTH, kernel=1)
+        x = LIGHT.convolve(feature, PYRAMID_WIDTH, kernel=1)
         if coarser is not None:
             x = layers.Add()([x, layers.UpSampling2D()(coarser)])
-        coarser = convolve(x, PYRAMID_WIDTH)
+        coarser = LIGHT.convolve(x, PYRAMID_WIDTH)
         head = layers.Conv2D(LANDMARKS.stop, 1, name=f"head_{stride}")
         maps.insert(0, head(coarser))
         head.set_weights([np.zeros(head.kernel.shape, np.float32), prior])

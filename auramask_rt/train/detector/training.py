@@ -10,6 +10,7 @@ from auramask_rt.train.detector.labels import load_material
 from auramask_rt.train.detector.network import build_detector
 from auramask_rt.train.detector.objective import detection_loss, encode
 from auramask_rt.train.detector.tiles import Tiles
+from auramask_rt.train.devices import placed
 from auramask_rt.train.keras_file import save_network
 from auramask_rt.train.loop import Batch, fit
 from auramask_rt.train.recipe import DetectorRecipe
@@ -17,6 +18,11 @@ from auramask_rt.train.recipe import DetectorRecipe
 
 def train_detector(recipe: DetectorRecipe, output: Path) -> None:
     """Train, or resume, and keep the latest network in the `.keras` file `output`."""
+    with placed(recipe):
+        _train(recipe, output)
+
+
+def _train(recipe: DetectorRecipe, output: Path) -> None:
     run = RunFolder(output, recipe)
     tiles = Tiles(load_material(recipe, run))
     keras.utils.set_random_seed(recipe.seed)
