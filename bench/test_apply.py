@@ -1,42 +1,40 @@
-"""The whole job as users call it, beside a loop that only applies pilgram2's Moon."""
+"""The whole job as users call it, each beside its best alternative."""
 
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from itertools import cycle
 
-import cv2
 import numpy as np
 import pilgram2
 import pytest
 from PIL import Image
 
-from auramask_rt import Protector
+from auramask_rt import LOOKS, Live, Protector
 from auramask_rt.runtime.looks import FILTERS, load_look
-from auramask_rt.runtime.photo import SAVE_OPTIONS, read_photo
+from auramask_rt.runtime.photo import SAVE_OPTIONS
+from bench.inputs import apply, resized, swaying, write_album, write_clip
 
-SAMPLE = read_photo(Path(__file__).parent.parent / "runtime" / "samples" / "astronaut.jpg").pixels
-PHOTOS = 20
+PHOTOS, FRAMES = 20, 150
 
 
-def resized(width, height):
-    """The sample, with a camera's grain so that it compresses like a photo."""
-    picture = cv2.resize(SAMPLE[: 512 * height // width], (width, height), interpolation=cv2.INTER_CUBIC)
-    return cv2.add(picture, np.random.default_rng(0).integers(0, 8, picture.shape, np.uint8))
+def afresh(benchmark, job, source, output, rounds=3):
+    benchmark.pedantic(job, (source, output), setup=lambda: shutil.rmtree(output, ignore_errors=True), rounds=rounds)
 
 
 @pytest.fixture(scope="module")
 def album(tmp_path_factory):
-    folder, picture = tmp_path_factory.mktemp("album"), resized(4000, 3000)
-    for index in range(PHOTOS):
-        Image.fromarray(np.roll(picture, 40 * index, axis=1)).save(folder / f"{index}.jpg", quality=92)
-    return folder
+    return write_album(tmp_path_factory.mktemp("album"), resized(4000, 3000), PHOTOS)
 
 
-def with_aurart(folder, output):
-    subprocess.run(
-        [sys.executable, "-m", "auramask_rt", "apply", folder, "-o", output], check=True, capture_output=True
-    )
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", resized(1280, 720), FRAMES)
+
+
+@pytest.fixture(scope="module")
+def large():
+    return resized(4000, 3000)
 
 
 def with_pilgram(folder, output):
@@ -45,28 +43,65 @@ def with_pilgram(folder, output):
         pilgram2.moon(Image.open(path)).save(output / path.name, **SAVE_OPTIONS["JPEG"])
 
 
+def with_deface(clip, output):
+    if not shutil.which("deface"):
+        pytest.skip("deface is not on the PATH")
+    output.mkdir()
+    subprocess.run(["deface", clip, "-o", output / clip.name], check=True, capture_output=True)
+
+
+def importing_keras(*_):
+    subprocess.run([sys.executable, "-c", "import keras"], check=True, capture_output=True)
+
+
 @pytest.mark.benchmark(group=f"{PHOTOS} photos of 12 MP")
-@pytest.mark.parametrize("job", [with_aurart, with_pilgram])
-def test_an_album(benchmark, album, tmp_path, monkeypatch, job):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    output = tmp_path / "out"
-    benchmark.pedantic(job, (album, output), setup=lambda: shutil.rmtree(output, ignore_errors=True), rounds=3)
-    assert len(list(output.iterdir())) == PHOTOS
+@pytest.mark.parametrize("job", [apply, with_pilgram])
+def test_an_album(benchmark, album, tmp_path, job):
+    afresh(benchmark, job, album, tmp_path / "out")
+    assert len(list((tmp_path / "out").iterdir())) == PHOTOS
 
 
-@pytest.mark.parametrize("size", [(256, 256), (1280, 720), (4000, 3000)], ids=str)
+@pytest.mark.benchmark(group=f"{FRAMES} frames of 720p")
+@pytest.mark.parametrize("job", [apply, with_deface])
+def test_a_video(benchmark, clip, tmp_path, job):
+    afresh(benchmark, job, clip, tmp_path / "out", rounds=1)
+    assert (tmp_path / "out" / clip.name).stat().st_size
+
+
+@pytest.mark.benchmark(group="a cold process")
+@pytest.mark.parametrize("job", [apply, importing_keras])
+def test_a_thumbnail(benchmark, tmp_path, job):
+    afresh(benchmark, job, write_album(tmp_path / "in", resized(256, 256), 1), tmp_path / "out")
+    assert (tmp_path / "out").exists() == (job is apply)
+
+
+@pytest.mark.benchmark(group="a live 720p frame", min_rounds=200)
+@pytest.mark.parametrize("tool", ["aurart", "pilgram2"])
+def test_a_live_frame(benchmark, tool):
+    frames = list(swaying(resized(1280, 720), 63))
+    if tool == "aurart":
+        live, frames = Live(Protector()), cycle(frames)
+        assert benchmark(lambda: live.protect(next(frames))).held is None
+    else:
+        assert benchmark(pilgram2.moon, Image.fromarray(frames[0])).size == (1280, 720)
+    if benchmark.stats:
+        benchmark.extra_info["p99"] = np.percentile(benchmark.stats.stats.data, 99)
+
+
+@pytest.mark.parametrize("size", [(256, 256), (4000, 3000), (8000, 6000)], ids=str)
 @pytest.mark.parametrize("tool", ["aurart", "pilgram2"])
 def test_a_picture_in_memory(benchmark, size, tool):
     benchmark.group, picture = f"one face in {size}", resized(*size)
+    rounds = 50 if size[0] < 1000 else 3
     if tool == "aurart":
-        assert benchmark(Protector().protect, picture).faces
+        assert benchmark.pedantic(Protector().protect, (picture,), rounds=rounds).faces
     else:
-        assert benchmark(pilgram2.moon, Image.fromarray(picture)).size == size
+        assert benchmark.pedantic(pilgram2.moon, (Image.fromarray(picture),), rounds=rounds).size == size
 
 
-@pytest.mark.parametrize("look", ["moon", "nashville", "sutro"])
 @pytest.mark.parametrize("tool", ["aurart", "pilgram2"])
-def test_a_look_alone(benchmark, look, tool):
-    benchmark.group, picture = f"{look} at 12 MP", resized(4000, 3000)
-    call = (load_look(look), picture) if tool == "aurart" else (FILTERS[look], Image.fromarray(picture))
-    assert np.shape(benchmark(*call)) == picture.shape
+@pytest.mark.parametrize("look", LOOKS)
+def test_a_look_alone(benchmark, large, look, tool):
+    benchmark.group = f"{look} at 12 MP"
+    job, picture = (load_look(look), large) if tool == "aurart" else (FILTERS[look], Image.fromarray(large))
+    assert np.shape(benchmark.pedantic(job, (picture,), rounds=3 if tool == "aurart" else 1)) == large.shape

@@ -13,6 +13,7 @@ from auramask_rt.cli.detector import detector
 from auramask_rt.cli.doctor import doctor
 from auramask_rt.cli.evaluate import evaluate
 from auramask_rt.cli.export import export
+from auramask_rt.cli.fuse import fuse
 from auramask_rt.cli.looks import looks
 from auramask_rt.cli.train import train
 from auramask_rt.runtime.errors import AurartError
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[apply, audit, bench, camera, detector, doctor, evaluate, export, looks, train],
+    commands=[apply, audit, bench, camera, detector, doctor, evaluate, export, fuse, looks, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="auramask-rt")

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections import Counter
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -34,15 +35,19 @@ HEADINGS = {
 @options.protector_options
 @click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
 @click.option("--allow-no-face", is_flag=True, help="Write files in which no face is found, with the look alone.")
+@options.ray
 @options.as_json
-def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as_json: bool, **settings: Any) -> None:
+def apply(
+    inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, ray: str | None, as_json: bool, **settings: Any
+) -> None:
     """Write protected copies of photos and videos, or of folders of them.
 
     The exit status is 1 if any file failed.
     """
     started = time.perf_counter()
     batch = Batch(inputs, output)
-    with Protector(**settings) as protector:
+    # Ray reports a dead worker on standard output, which must hold the result alone.
+    with Protector(**settings) as protector, redirect_stdout(sys.stderr):
         used = {
             "defense": settings["defense"],
             "look": protector.look.name,
@@ -52,7 +57,7 @@ def apply(inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, as
         click.echo("Using " + ", ".join(f"{name} {value}" for name, value in used.items()), err=True)
         for note in protector.backend_notes:
             click.echo(note, err=True)
-        work = batch.run(protector, allow_no_face=allow_no_face)
+        work = batch.run(protector, allow_no_face=allow_no_face, ray=ray)
         outcomes = list(tqdm(work, total=len(batch), unit="file", leave=False, disable=None))
     seconds = time.perf_counter() - started
     counts = Counter[str](outcome.status for outcome in outcomes)

@@ -1,7 +1,6 @@
 """`aurart camera`."""
 
 import os
-import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -21,12 +20,6 @@ from auramask_rt.runtime.media import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
 
 
-def _size(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d{2,4})x(\d{2,4})", text.lower())):
-        raise click.BadParameter(f"{text} is not a width and a height, such as 1280x720")
-    return int(match[1]), int(match[2])
-
-
 def _new_video(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path and path.suffix.lower() not in VIDEO_SUFFIXES:
         raise click.BadParameter(f"{path} must end in one of {', '.join(sorted(VIDEO_SUFFIXES))}")
@@ -41,7 +34,7 @@ def _new_video(_context: click.Context, _option: click.Parameter, path: Path | N
 @click.option("--virtual-camera", is_flag=True, help="Offer the frames to other programs, for calls.")
 @click.option("--virtual-device", metavar="NAME", help="Which virtual camera, such as /dev/video2.  [default: any]")
 @click.option("--window/--no-window", default=None, help="Show a preview.  [default: if there is no other sink]")
-@click.option("--size", default="1280x720", callback=_size, metavar="WxH", help="The size to ask a camera for.")
+@click.option("--size", default="1280x720", callback=options.size, metavar="WxH", help="The size to ask a camera for.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
 @click.option("--allow-no-face", is_flag=True, help="Pass frames in which no face is found, with the look alone.")
 @options.look

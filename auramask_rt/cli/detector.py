@@ -38,13 +38,18 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
 @detector.command()
 @click.argument("model", type=options.FILE)
 @options.onnx_output
-def export(model: Path, output: Path | None) -> None:
+@click.option(
+    "--scenes", type=options.FOLDER, help="Photos to calibrate an INT8 copy on, which halves a search's time."
+)
+def export(model: Path, output: Path | None, scenes: Path | None) -> None:
     """Turn a trained .keras detector into an ONNX file for --detector."""
     prepare_export()
-    from auramask_rt.export.detector import export_detector
+    from auramask_rt.export.detector import export_detector, export_scout
 
     output = output or model.with_suffix(".onnx")
     click.echo(f"Wrote {output}: largest difference from Keras {export_detector(model, output):.1e}")
+    if scenes:
+        click.echo(f"Wrote {export_scout(output, scenes)}. Keep the two files together.")
 
 
 @detector.command()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ look = click.option(
     "--look", type=LOOK, metavar="NAME", help="One of `aurart looks`.  [default: moon, or the defense's own]"
 )
 strength = click.option("--strength", default=1.0, type=STRENGTH, help="More protects better and shows more.")
+ray = click.option("--ray", metavar="ADDRESS", help="Do the work on a Ray cluster, such as auto or HOST:6379.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 detector_source = click.option(
     "--detector",
@@ -40,6 +42,12 @@ def ending(suffix: str) -> Callable[[click.Context, click.Parameter, Path | None
         return path
 
     return check
+
+
+def size(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{2,4})x(\d{2,4})", text.lower())):
+        raise click.BadParameter(f"{text} is not a width and a height, such as 1280x720")
+    return int(match[1]), int(match[2])
 
 
 onnx_output = click.option(

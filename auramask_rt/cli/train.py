@@ -1,5 +1,6 @@
 """`aurart train`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_training
+from auramask_rt.runtime.looks import LOOKS
 
 
 @click.command()
@@ -35,14 +37,45 @@ from auramask_rt.cli.frameworks import prepare_training
 )
 @options.detector_source
 @options.schedule_options
-def train(recipe: Path | None, arch: str | None, output: Path, **overrides: Any) -> None:
-    """Train a defense, from a JSON RECIPE, from flags, or from both (flags win)."""
+@click.option("--sweep-look", "sweep_looks", multiple=True, metavar="NAME|all", help="Train a defense for each look.")
+@click.option("--sweep-targets", multiple=True, metavar="A,B", help="Train a defense for each set of targets.")
+@options.ray
+def train(
+    recipe: Path | None,
+    arch: str | None,
+    output: Path,
+    sweep_looks: tuple[str, ...],
+    sweep_targets: tuple[str, ...],
+    ray: str | None,
+    **overrides: Any,
+) -> None:
+    """Train a defense, from a JSON RECIPE, from flags, or from both (flags win).
+
+    The --sweep options can be repeated, and with either of them -o names a folder.
+    """
     prepare_training()
     from auramask_rt.train.recipe import load_defense_recipe
+    from auramask_rt.train.sweep import plan_sweep
 
-    settings = load_defense_recipe(recipe, arch=arch and {"name": arch}, **overrides)
+    overrides["arch"] = arch and {"name": arch}
+    if sweep_looks or sweep_targets:
+        looks, target_sets = LOOKS if "all" in sweep_looks else sweep_looks, [each.split(",") for each in sweep_targets]
+        return _sweep(plan_sweep(recipe, looks, target_sets, output, overrides), ray)
+    settings = load_defense_recipe(recipe, **overrides)
+    if ray:
+        return _sweep({output: settings}, ray)
     from auramask_rt.train.defense import train_defense
 
     click.echo(f"Checkpoints, samples.png and TensorBoard's logs go to {output.with_suffix('.run')}", err=True)
     description = train_defense(settings, output)
-    click.echo(f"Wrote {output} after {description.steps} steps. Next: aurart export {output}")
+    return click.echo(f"Wrote {output} after {description.steps} steps. Next: aurart export {output}")
+
+
+def _sweep(runs: Any, ray: str | None) -> None:
+    from auramask_rt.train.sweep import run_sweep
+
+    failed = False
+    for output, error in run_sweep(runs, ray):
+        click.echo(f"Failed {output}: {error}" if error else f"Wrote {output}", err=bool(error))
+        failed |= bool(error)
+    sys.exit(int(failed))

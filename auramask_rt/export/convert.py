@@ -11,8 +11,7 @@ import tensorflow as tf
 import tf2onnx
 
 from auramask_rt.runtime.errors import AurartError
-
-OPSET = 17
+from auramask_rt.runtime.graph_builder import OPSET
 
 
 def convert(function: Callable[[Any], dict[str, Any]], signature: tf.TensorSpec, source: Path) -> onnx.ModelProto:

@@ -53,7 +53,7 @@ def export_defense(
 ) -> Exported:
     """Write the Keras or ONNX defense `source` as the ONNX file `output`, and an engine beside it."""
     profile = profile or Profile()
-    _check_replaceable(output, source)
+    check_replaceable(output, source)
     if profile.precision == "int8" and faces is None:
         raise AurartError("INT8 is calibrated on photos of faces: give a folder of them with --faces")
     triton_folder = model_folder(triton, output.stem) if triton else None
@@ -83,7 +83,7 @@ def export_defense(
     return Exported(description, count, comparer.comparisons, files, notes)
 
 
-def _check_replaceable(output: Path, source: Path) -> None:
+def check_replaceable(output: Path, source: Path) -> None:
     if not output.exists():
         return
     if output.samefile(source):

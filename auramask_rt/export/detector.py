@@ -2,21 +2,25 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import tensorflow as tf
 
 from auramask_rt.export.convert import convert
 from auramask_rt.export.faces import BUNDLED_FACES
+from auramask_rt.export.int8 import quantised_detector
+from auramask_rt.runtime.detector import scout_path
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.photo import find_photos, read_photo
+from auramask_rt.runtime.photo import find_photos, photos_in, read_photo
 from auramask_rt.runtime.sessions import open_session
 from auramask_rt.runtime.yunet import OUTPUTS, STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
 from auramask_rt.train.keras_file import load_network
 
 TOLERANCE = 0.001
+CALIBRATION_PHOTOS, CALIBRATION_SIZE = 64, (320, 256)
 
 
 def export_detector(source: Path, output: Path) -> float:
@@ -46,4 +50,16 @@ def export_detector(source: Path, output: Path) -> float:
         error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))
         if not error <= TOLERANCE:
             raise AurartError(f"{output}: not written, since its output differs from Keras's by {error:.2g}")
+        scout_path(output).unlink(missing_ok=True)  # it is of the weights that are being replaced
     return error
+
+
+def export_scout(detector: Path, photos: Path) -> Path:
+    """An INT8 copy beside the ONNX `detector`, calibrated on `photos`, which `Detector` then searches with."""
+    paths = photos_in([photos])
+    chosen = (read_photo(path).pixels for path in paths[:: max(len(paths) // CALIBRATION_PHOTOS, 1)])
+    small = (cv2.resize(each, CALIBRATION_SIZE, interpolation=cv2.INTER_AREA) for each in chosen)
+    planes = (each[..., ::-1].transpose(2, 0, 1).astype(np.float32) for each in small)
+    with atomic_path(scout_path(detector)) as partial:
+        onnx.save(quantised_detector(onnx.load(detector), planes), partial)
+    return scout_path(detector)

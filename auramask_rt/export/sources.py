@@ -33,7 +33,10 @@ def open_source(path: Path, hints: Hints) -> Source:
     """Only a Keras source needs TensorFlow, so a small device can make its own precisions from an ONNX file."""
     if path.suffix == ".onnx":
         hints.refuse_any(path)
-        return Source(path.name, *read_graph(path), open_backend(path, "onnxruntime")[0])
+        graph, description = read_graph(path)
+        if description.kind == "fused":
+            raise AurartError(f"{path}: is fused already. Give the defense that it was made from.")
+        return Source(path.name, graph, description, open_backend(path, "onnxruntime")[0])
     from auramask_rt.export.deployed import Deployed
     from auramask_rt.export.from_keras import keras_graph, keras_outputs
 

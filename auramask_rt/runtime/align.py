@@ -41,15 +41,20 @@ def footprint(matrix: np.ndarray, size: tuple[int, int], shape: tuple[int, ...])
     return int(low[0]), int(low[1]), int(high[0]), int(high[1])
 
 
+def shrink_of(matrix: np.ndarray) -> int:
+    """The side of the squares that are averaged before a picture goes through `matrix`."""
+    return int(1 / scale_of(matrix) + 1 / 3)
+
+
 def resample(
     image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """`cv2.warpAffine` to `size` (width, height), without its aliasing when it shrinks."""
-    shrink = int(1 / scale_of(matrix) + 1 / 3)
-    if 1 < shrink <= min(image.shape[:2]):
+    while 1 < (shrink := shrink_of(matrix)) <= min(image.shape[:2]):
+        # OpenCV halves ten times as fast as it shrinks by any other factor.
+        shrink = 2 if shrink > 3 else shrink
         left, top, right, bottom = footprint(matrix, size, image.shape)
         left, top = min(left, image.shape[1] - shrink), min(top, image.shape[0] - shrink)
-        # Whole-number factors take OpenCV's fast path.
         width, height = max((right - left) // shrink, 1), max((bottom - top) // shrink, 1)
         part = image[top : top + height * shrink, left : left + width * shrink]
         image = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)

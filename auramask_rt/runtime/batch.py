@@ -2,16 +2,21 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from auramask_rt.runtime import ledger
+from auramask_rt.runtime.cluster import RemoteWriter, connected
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.jobs import Job, Outcome, Plan
 from auramask_rt.runtime.media import kind_of, write_protected
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.protector import Protector
+
+Writer = Callable[..., list[Face]]
 
 
 class Batch:
@@ -28,22 +33,28 @@ class Batch:
     def __len__(self) -> int:
         return len(self._work)
 
-    def run(self, protector: Protector, *, allow_no_face: bool = False) -> Iterator[Outcome]:
-        """Do the work as the outcomes are read."""
+    def run(self, protector: Protector, *, allow_no_face: bool = False, ray: str | None = None) -> Iterator[Outcome]:
+        """Do the work as the outcomes are read: here, or on the Ray cluster at the address `ray`."""
+        if ray:
+            with connected(ray) as cluster:
+                writer = RemoteWriter(cluster, protector)
+                attempt = partial(self._attempt, writer, protector.settings, allow_no_face)
+                # Twice the workers, so that none waits while a file travels.
+                yield from parallel_map(attempt, self._work, 2 * writer.workers)
+            return
+        attempt = partial(self._attempt, partial(write_protected, protector), protector.settings, allow_no_face)
 
         def if_still(job: Job | Outcome) -> Job | Outcome:
-            is_still = isinstance(job, Job) and kind_of(job.source) == "photo"
-            return self._attempt(protector, allow_no_face, job) if is_still else job
+            return attempt(job) if isinstance(job, Job) and kind_of(job.source) == "photo" else job
 
         # A clip is done in this thread, where its frames can share the cores and Ctrl-C can stop it.
-        for job in parallel_map(if_still, self._work):
-            yield self._attempt(protector, allow_no_face, job)
+        yield from map(attempt, parallel_map(if_still, self._work))
 
-    def _attempt(self, protector: Protector, allow_no_face: bool, job: Job | Outcome) -> Outcome:
+    def _attempt(self, write: Writer, settings: str, allow_no_face: bool, job: Job | Outcome) -> Outcome:
         if isinstance(job, Outcome):
             return job
         try:
-            return self._protect(protector, allow_no_face, job)
+            return self._protect(write, settings, allow_no_face, job)
         except NoFaceError:
             return Outcome(job.source, "no_face")
         except AurartError as error:
@@ -51,22 +62,22 @@ class Batch:
         except (OSError, MemoryError, sqlite3.Error) as error:
             return Outcome(job.source, "failed", error=f"{job.source}: {str(error) or type(error).__name__}")
 
-    def _protect(self, protector: Protector, allow_no_face: bool, job: Job) -> Outcome:
+    def _protect(self, write: Writer, settings: str, allow_no_face: bool, job: Job) -> Outcome:
         source_digest = ledger.digest(job.source)
         # A look can leave a picture as it was, such as a black one, and that original is no output.
         if any(not each.origin.startswith(source_digest) for each in ledger.look_up(source_digest)):
             return Outcome(job.source, "own_output")
-        origin = f"{source_digest} {protector.settings}"
+        origin = f"{source_digest} {settings}"
         earlier = self._earlier_output(job, source_digest)
         if earlier and not earlier[0].faces and not allow_no_face:
             # A copy with the look alone must not pass for one of this run's protected photos.
             job.output.unlink()
         elif done := next((each for each in earlier if each.origin == origin), None):
             return _written(job, done.faces, already_done=True)
-        with output_path(job.output) as partial:
-            faces = len(write_protected(protector, job.source, partial, allow_no_face=allow_no_face))
+        with output_path(job.output) as unfinished:
+            faces = len(write(job.source, unfinished, allow_no_face=allow_no_face))
             # Before the output appears, so that a kill can't leave one that looks like someone else's.
-            ledger.record(job.source, ledger.digest(partial), origin, faces)
+            ledger.record(job.source, ledger.digest(unfinished), origin, faces)
         return _written(job, faces, already_done=False)
 
     def _earlier_output(self, job: Job, source_digest: str) -> list[ledger.Entry]:

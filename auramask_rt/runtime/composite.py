@@ -12,6 +12,7 @@ from auramask_rt.runtime.align import footprint, resample, scale_of
 
 # A large face is worked in bands of this many pixels, which stay in the processor's cache.
 BAND_PIXELS = 1 << 16
+RESAMPLING_BLUR = cv2.getGaussianKernel(5, 0.8)
 
 
 def soft_oval(height: int, width: int, fade: float = 0.25) -> np.ndarray:
@@ -59,7 +60,7 @@ def _bands(
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each band's first row, its pixels, and the change at its size."""
     # Enlarging a change blurs it, and so does a recogniser that shrinks the face again. This makes up for both.
-    change = cv2.addWeighted(change, 2, cv2.GaussianBlur(change, (5, 5), 0.8), -1, 0)
+    change = cv2.addWeighted(change, 2, cv2.sepFilter2D(change, -1, RESAMPLING_BLUR, RESAMPLING_BLUR), -1, 0)
     height, width = region.shape[:2]
     # A face smaller than its crop is one band, since `resample` then averages over neighbouring rows.
     rows = max(BAND_PIXELS // width, 1) if scale_of(to_region) > 1 else height

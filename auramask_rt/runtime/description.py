@@ -14,7 +14,9 @@ INPUT_NAME, OUTPUT_NAME = "images", "outputs"
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
-CHANNELS = {"face": 4, "frame": 3}
+CHANNELS = {"face": 4, "frame": 3, "fused": 3}
+# After its frame, a fused defense's input has this many pixels for the look's switch, and then for each face.
+SWITCH_PIXELS, FACE_PIXELS = 1, 70
 BOUNDS = {"warp", "shade", "contrast", "residual"}
 
 
@@ -40,6 +42,8 @@ class Description:
     bounds: dict[str, float] = field(default_factory=dict)
     keyed: bool = False
     """Whether the input has a fourth channel, whose first row holds a random key."""
+    max_faces: int = 0
+    """How many faces a fused defense changes in one pass."""
     targets: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each recogniser that was trained against, and its name."""
     steps: int | None = None
@@ -51,6 +55,9 @@ class Description:
 
     @property
     def input_shape(self) -> tuple[int, ...]:
+        if self.kind == "fused":
+            height, width = self.crop
+            return height + -(-(SWITCH_PIXELS + FACE_PIXELS * self.max_faces) // width), width, 3
         return (*self.crop, 4 if self.keyed else 3)
 
     @property
@@ -81,7 +88,7 @@ class Description:
                 raise ValueError(f"its bounds are not {', '.join(sorted(BOUNDS))}")
             height, width = fields["crop"]
             bytes.fromhex(fields["fingerprint"])
-            # Version 1 lacks only `keyed`.
+            # Version 1 lacks only `keyed` and `max_faces`.
             engine = EngineSettings(**fields["engine"])
             return replace(cls(**fields), crop=(height, width), engine=engine, format_version=FORMAT_VERSION)
         except (ValueError, KeyError, TypeError) as error:

@@ -12,7 +12,7 @@ from auramask_rt.runtime.second_look import look_again, reviewed
 from auramask_rt.runtime.yunet import YuNetLike, download_yunet
 
 BUNDLED_DETECTOR = Path(__file__).parent / "bundled" / "detector.onnx"
-MIN_SCORE = 0.65
+MIN_SCORE = 0.64
 # The bundled detector gives nearly every real face this much, and few of its false finds.
 BUNDLED_SURE_SCORE = 0.9
 # What scores this much gets a second look.
@@ -32,24 +32,28 @@ class Detector:
 
     def __init__(self, source: str | Path | None = None, min_score: float = MIN_SCORE) -> None:
         self.path = download_yunet() if source == "yunet" else Path(source or BUNDLED_DETECTOR)
-        self.min_score = min_score
+        self.source, self.min_score = source, min_score
         self.sure_score = min_score if source else BUNDLED_SURE_SCORE
         self._network = YuNetLike(self.path)
+        self._scout = YuNetLike(scout_path(self.path)) if scout_path(self.path).is_file() else self._network
 
     def __call__(self, image: np.ndarray, full_size_pixels: int = FULL_SIZE_PIXELS) -> list[Face]:
         """The faces in an RGB uint8 picture, surest first."""
-        found: list[tuple[np.ndarray, ...]] = []
         step = max(min(image.shape[:2]) // 32, 1)
-        glance = image[::step, ::step]
-        for scale, level in _pyramid(image, full_size_pixels):
-            scores, points = self._network(brightened(level, glance), CANDIDATE_SCORE)
+        glance, levels = image[::step, ::step], list(_pyramid(image, full_size_pixels))
+
+        def search(index: int) -> tuple[np.ndarray, ...]:
+            scale, level = levels[index]
+            scores, points = self._scout(brightened(level, glance), CANDIDATE_SCORE)
             sizes = (points[:, 1] - points[:, 0]).max(axis=1)
-            kept = sizes >= (SMALLEST_WHEN_HALVED if found else 0)
+            kept = sizes >= (SMALLEST_WHEN_HALVED if index else 0)
             # A face that was large where it was seen has the more exact landmarks.
             weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
-            found.append((scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5))
+            return scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5
+
+        found = map(search, range(len(levels)))
         candidates = _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
-        faces = reviewed(self._network, image, candidates)
+        faces = reviewed(self._network, self._scout, image, candidates)
         return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))
 
     def in_frame(self, frame: np.ndarray) -> list[Face]:
@@ -58,6 +62,11 @@ class Detector:
     def look_again(self, image: np.ndarray, face: Face) -> Face:
         """The score and the landmarks of a face that should be where `face` is."""
         return look_again(self._network, image, [(face, 0)])[0]
+
+
+def scout_path(detector: Path) -> Path:
+    """Where a detector's INT8 copy is, if it has one. That searches the picture, and the detector checks its finds."""
+    return detector.with_suffix(".scout.onnx")
 
 
 def _without_parts(faces: list[Face]) -> list[Face]:

@@ -16,9 +16,17 @@ THREAD_NAME = "aurart-worker"
 MAX_WORKERS = 8
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def on_one_core(function: Callable[[], Result]) -> Result:
+    """For when other processes have the other cores."""
+    with ThreadPoolExecutor(1, THREAD_NAME) as pool:
+        return pool.submit(function).result()
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = 0
+) -> Generator[Result, None, None]:
     """`map` on every core, in order. Inside another `parallel_map` the cores are taken, and it is plain `map`."""
-    workers = min(cv2.getNumberOfCPUs(), MAX_WORKERS)
+    workers = workers or min(cv2.getNumberOfCPUs(), MAX_WORKERS)
     alone = isinstance(items, list | range) and len(items) < 2
     if alone or workers == 1 or threading.current_thread().name.startswith(THREAD_NAME):
         yield from map(function, items)

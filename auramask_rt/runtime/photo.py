@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -119,8 +120,17 @@ def read_photo(path: Path) -> Photo:
     """The main picture alone. An MPO is a JPEG with more pictures after it, which would show the bare face."""
     with open_image(path) as image:
         if isinstance(image, JpegImagePlugin.JpegImageFile):
-            return replace(decode(image, "JPEG"), options=_jpeg_options(image))
+            return replace(_decode_jpeg(image, path), options=_jpeg_options(image))
         return decode(image, str(image.format))
+
+
+def _decode_jpeg(image: Image.Image, path: Path) -> Photo:
+    """OpenCV decodes straight into an array, in half the time. Pillow takes other modes, and names any damage."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB) if image.mode == "RGB" else None
+    if pixels is None:
+        return decode(image, "JPEG")
+    transform = _to_srgb(image.info.get("icc_profile"), "RGB")
+    return Photo(np.asarray(transform.apply(Image.fromarray(pixels))) if transform else pixels, "JPEG")
 
 
 def _jpeg_options(image: JpegImagePlugin.JpegImageFile) -> dict[str, int]:
@@ -141,8 +151,8 @@ def decode(image: Image.Image, file_format: str) -> Photo:
     alpha = np.asarray(image.convert("RGBA").getchannel("A")) if image.has_transparency_data else None
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("L") if image.mode == "LA" else image.convert("RGBA").convert("RGB")
-    if profile:
-        image = _to_srgb(image, ImageCms.ImageCmsProfile(io.BytesIO(profile)))
+    if transform := _to_srgb(profile, image.mode):
+        image = transform.apply(image)
     pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     if alpha is not None:
         # What full transparency hides may be a face, and anyone can uncover it.
@@ -150,12 +160,17 @@ def decode(image: Image.Image, file_format: str) -> Photo:
     return Photo(pixels, file_format, alpha)
 
 
-def _to_srgb(image: Image.Image, profile: ImageCms.ImageCmsProfile) -> Image.Image:
+@lru_cache(8)
+def _to_srgb(content: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    if not content:
+        return None
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(content))
     # Viewers too pass over a profile for another colour space, such as one left on a photo that was made grey.
-    applies = profile.profile.xcolor_space.strip() == {"L": "GRAY"}.get(image.mode, image.mode)
+    applies = profile.profile.xcolor_space.strip() == {"L": "GRAY"}.get(mode, mode)
     if not applies or (profile.profile.profile_description or "").startswith("sRGB"):
-        return image
-    return ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), image.mode, "RGB").apply(image)
+        return None
+    # Without its cache of one pixel, threads can share a transform.
+    return ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE)
 
 
 def save_photo(photo: Photo, path: Path, **more: Any) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.defenses import FrameDefense, defense_for
+from auramask_rt.runtime.defenses.fused import cover_fused
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
@@ -66,6 +67,8 @@ class Protector:
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
         self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
+        if self.backend.description.kind == "fused" and self.look.name != self.backend.description.look:
+            raise AurartError(f"{defense}: is fused with the look {self.backend.description.look}, and has no other")
         self._kind = defense_for(self.backend.description)
         if whole_frame and not isinstance(self._kind, FrameDefense):
             raise AurartError(f"{defense}: a face defense gives no whole frame")
@@ -90,15 +93,27 @@ class Protector:
         keys = key_source(self.seed, image)
         return Protected(self.cover(image, faces, [draw_key(keys) for _ in faces]), faces)
 
-    def cover(self, image: np.ndarray, faces: Sequence[Face], keys: Sequence[np.ndarray]) -> np.ndarray:
-        """The look over a copy of `image`, and the defense over `faces`, each with its key."""
-        output = self.look(image)
+    def cover(
+        self, image: np.ndarray, faces: Sequence[Face], keys: Sequence[np.ndarray], looked: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The look over a copy of `image`, and the defense over `faces`, each with its key.
+
+        `looked` is that copy, from `look_ahead`, if the caller has made it meanwhile.
+        """
+        if self.backend.description.kind == "fused":
+            placed = [(face.landmarks, key) for face, key in zip(faces, keys, strict=True)]
+            return cover_fused(self.backend, self.backend.description, image, placed, self.strength)
+        output = self.look(image) if looked is None else looked
         # All crops are cut first, so that no face's change depends on its neighbour's.
         if cuts := [self._kind.cut(image, output, face.landmarks) for face in faces]:
             inputs = network_input(self.backend.description, [cut.pixels for cut in cuts], keys)
             for cut, answer in zip(cuts, self.backend(inputs), strict=True):
                 self._kind.paste(output, self.look, cut, answer, self.strength)
         return output
+
+    def look_ahead(self, image: np.ndarray) -> np.ndarray | None:
+        """The part of `cover` that needs no faces. A fused defense has none."""
+        return None if self.backend.description.kind == "fused" else self.look(image)
 
     def protect_frames(self, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
         """A protected copy of each frame of a clip, in order. A frame in which no face is found gets the look alone."""

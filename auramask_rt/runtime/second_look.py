@@ -20,7 +20,7 @@ SMALLEST_TURNED = 32
 LEAN_DEGREES = 8
 
 
-def reviewed(network: YuNetLike, image: np.ndarray, faces: list[Face]) -> list[Face]:
+def reviewed(network: YuNetLike, scout: YuNetLike, image: np.ndarray, faces: list[Face]) -> list[Face]:
     """Each face with the mean of its two scores, or as it was seen when turned, if that shows it upright."""
     seconds = look_again(network, image, [(face, 0) for face in faces])
     results = [replace(face, score=(face.score + again.score) / 2) for face, again in zip(faces, seconds, strict=True)]
@@ -30,7 +30,7 @@ def reviewed(network: YuNetLike, image: np.ndarray, faces: list[Face]) -> list[F
         if face.size >= SMALLEST_TURNED
         for degrees in _turns_to_try(face, again)
     ]
-    turned = look_again(network, image, [(faces[index], degrees) for index, degrees in doubts])
+    turned = look_again(scout, image, [(faces[index], degrees) for index, degrees in doubts])
     best: dict[int, Face] = {}
     for (index, _), face in zip(doubts, turned, strict=True):
         if face.score > (best[index].score if index in best else UPRIGHT_SCORE):

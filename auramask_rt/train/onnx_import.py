@@ -11,6 +11,8 @@ from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.sessions import CPU, onnxruntime
 from auramask_rt.train.onnx_operators import FROM_ONNX, OPERATORS, Tensor
 
+LARGE_KERNEL = 500_000
+
 
 class FrozenNetwork:
     """An ONNX graph that takes pictures, as a function of a channels-last batch."""
@@ -21,6 +23,10 @@ class FrozenNetwork:
         if unknown := _unknown(graph):
             raise AurartError(f"{path}: can't train against it: unsupported ONNX operators {', '.join(unknown)}")
         self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
+        for name in {node.input[1] for node in graph.node if node.op_type == "Conv"}:
+            kernel = self._constants[name].transpose(2, 3, 1, 0)
+            # An array is written into each traced graph, and copied by every pass over it. A tensor is shared.
+            self._constants[name] = ops.convert_to_tensor(kernel) if kernel.size > LARGE_KERNEL else kernel
         pictures = next(item for item in graph.input if item.name not in self._constants)
         self._input, self._takes_planes = pictures.name, pictures.type.tensor_type.shape.dim[1].dim_value == 3
         self._outputs = [each.name for each in graph.output]

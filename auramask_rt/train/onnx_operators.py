@@ -36,10 +36,11 @@ def _pad(attributes: Attributes, x: Tensor, value: float = 0.0) -> Tensor:
     return ops.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=value)
 
 
-def _conv(attributes: Attributes, x: Tensor, weight: np.ndarray, bias: np.ndarray | None = None) -> Tensor:
+def _conv(attributes: Attributes, x: Tensor, kernel: Tensor, bias: np.ndarray | None = None) -> Tensor:
+    """`kernel` is laid out as Keras has it."""
     strides = attributes.get("strides", (1, 1))
     dilation = attributes.get("dilations", (1, 1))
-    height, width = weight.shape[2:]
+    height, width = kernel.shape[:2]
     # Where the backend's own padding is the same, it saves a copy in each direction.
     centred = ((height - 1) / 2, (width - 1) / 2) * 2
     if strides == dilation == (1, 1) and attributes.get("pads") == centred:
@@ -47,10 +48,9 @@ def _conv(attributes: Attributes, x: Tensor, weight: np.ndarray, bias: np.ndarra
     else:
         padding, x = "valid", _pad(attributes, x)
     groups = attributes.get("group", 1)
-    kernel = weight.transpose(2, 3, 1, 0)
     if groups == x.shape[-1] > 1:
         y = ops.depthwise_conv(
-            x, kernel.reshape(height, width, groups, -1), strides, padding, "channels_last", dilation
+            x, ops.reshape(kernel, (height, width, groups, -1)), strides, padding, "channels_last", dilation
         )
     else:
         y = ops.conv(x, kernel, strides, padding, "channels_last", dilation)

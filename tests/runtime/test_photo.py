@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from auramask_rt import AurartError
 from auramask_rt.runtime import photo as photo_module
-from auramask_rt.runtime.photo import SAVE_OPTIONS, find_photos, read_photo, write_photo
+from auramask_rt.runtime.photo import SAVE_OPTIONS, decode, find_photos, read_photo, write_photo
 from tests.helpers import SAMPLES, difference, public_data
 
 STORED_AS = {
@@ -82,7 +84,7 @@ def test_alpha_is_kept_and_what_it_hides_is_not(picture, tmp_path):
     assert np.array_equal(written[100:], np.asarray(picture)[100:])
 
 
-@pytest.mark.parametrize("length", [0, 3, 200, 20_000])
+@pytest.mark.parametrize("length", [0, 3, 200, 20_000, -300])
 def test_a_cut_file_is_refused_by_name(tmp_path, length):
     (tmp_path / "cut.jpg").write_bytes((SAMPLES / "astronaut.jpg").read_bytes()[:length])
     with pytest.raises(AurartError, match=r"cut\.jpg: "):
@@ -116,3 +118,16 @@ def test_real_camera_files_come_out_as_one_bare_picture(tmp_path):
         with Image.open(tmp_path / path.name) as written:
             assert getattr(written, "n_frames", 1) == 1, path
             assert not any(written.info.get(key) for key in ("exif", "xmp", "thumbnails", "depth_images")), path
+
+
+def test_real_jpegs_are_the_same_through_both_decoders():
+    for path in (each for each in find_photos(public_data("formats")) if each.suffix in (".jpg", ".mpo")):
+        assert difference(read_photo(path).pixels, decode(Image.open(path), "JPEG").pixels).mean() < 0.1, path
+
+
+def test_a_wide_gamut_photo_keeps_its_colours():
+    path = public_data("formats", "IMG_5195.HEIC")
+    with Image.open(path) as stored:
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(stored.info["icc_profile"]))
+        expected = ImageCms.profileToProfile(stored, profile, ImageCms.createProfile("sRGB"))
+        assert difference(read_photo(path).pixels, expected).mean() < 0.1 < difference(stored, expected).mean()

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from auramask_rt import AurartError
+from auramask_rt import LOOKS, AurartError
 from auramask_rt.train.recipe import load_defense_recipe
+from auramask_rt.train.sweep import plan_sweep
+from tests.helpers import ROOT
 
 MINIMAL = {"data": ["faces"], "targets": ["a.onnx", "b.onnx"]}
 
@@ -35,3 +37,9 @@ def test_a_fault_is_named(tmp_path, fault, named):
     (tmp_path / "r.json").write_text(json.dumps(MINIMAL | fault))
     with pytest.raises(AurartError, match=rf"r\.json: .*{named}"):
         load_defense_recipe(tmp_path / "r.json")
+
+
+def test_the_papers_sweep_has_eighty_defenses(tmp_path):
+    runs = plan_sweep(ROOT / "train" / "paper-st.json", LOOKS, [["ArcFace"], ["ArcFace", "VGG-Face"]], tmp_path, {})
+    assert len(runs) == 80
+    assert runs[tmp_path / "sutro-ArcFace+VGG-Face.keras"].looks == ["sutro"]

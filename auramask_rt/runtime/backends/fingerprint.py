@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE
 from auramask_rt.runtime.backends.base import Backend
+from auramask_rt.runtime.defenses.fused import packed
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.keys import KEY_BYTES, network_input
 
@@ -19,7 +21,13 @@ def take(backend: Backend) -> bytes:
     y, x, channel = np.ogrid[:height, :width, :3]
     waves = 50 * np.sin(x / 23 + channel / 2) * np.cos(y / 31) + 25 * np.sin(x / 5 + y / 7) * np.sin(y / 4)
     key = (np.arange(KEY_BYTES) * 97).astype(np.uint8)
-    outputs = backend(network_input(backend.description, [np.round(128 + waves).astype(np.uint8)], [key]))[0]
+    picture = np.round(128 + waves).astype(np.uint8)
+    if backend.description.kind == "fused":
+        # One strong face over the middle, or the look alone would pass.
+        landmarks = (CROP_TEMPLATE / CROP_SIZE - 0.5) * 0.7 * max(height, width) + [width / 2, height / 2]
+        outputs = backend(packed(backend.description, picture, [(landmarks, key)], strength=3))[0]
+    else:
+        outputs = backend(network_input(backend.description, [picture], [key]))[0]
     middle = outputs[height // 4 : -(height // 4), width // 4 : -(width // 4)].ravel()
     return middle[np.arange(SAMPLES) * 7919 % len(middle)].tobytes()
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -65,10 +66,12 @@ class Live:
             self._key = draw_key(key_source(self._protector.seed, frame))
             self._last = LiveFrame(np.full_like(frame, BLANK_LEVEL), [], captured)
         try:
-            step = self._tracker.step(frame, self._protector.detector.in_frame(frame))
+            with ThreadPoolExecutor(1) as other_core:
+                looked = other_core.submit(self._protector.look_ahead, frame)
+                step = self._tracker.step(frame, self._protector.detector.in_frame(frame))
             if not (held := self._doubt(step, captured)):
                 faces = [track.face for track in step.tracks]
-                image = self._protector.cover(frame, faces, [self._key] * len(faces))
+                image = self._protector.cover(frame, faces, [self._key] * len(faces), looked.result())
                 self._last = LiveFrame(image, [track.face for track in step.tracks if track.sure], captured)
         except Exception as error:  # whatever failed, the call goes on and shows nothing raw
             held = f"protection failed: {str(error) or type(error).__name__}"

@@ -24,7 +24,7 @@ class Look:
         if name not in FILTERS:
             raise AurartError(f"no look is called {name!r}; choose from {', '.join(LOOKS)}")
         self.name = name
-        self._stages, self._gradient = compile_filter(FILTERS[name])
+        self.stages, self.gradient = compile_filter(FILTERS[name])
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """A new RGB uint8 picture with the look."""
@@ -35,8 +35,8 @@ class Look:
         step = max(BAND_PIXELS // width, 1)
         for start in range(0, height, step):
             rows = slice(start, start + step)
-            band, positions = image[rows], partial(self._gradient.positions, height, width, rows)
-            for stage in self._stages:
+            band, positions = image[rows], partial(self.gradient.positions, height, width, rows)
+            for stage in self.stages:
                 band = stage(band, positions)
             output[rows] = band
         return output

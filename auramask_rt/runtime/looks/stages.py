@@ -43,18 +43,18 @@ class Table:
     """A new value for each gradient position, old value and channel."""
 
     def __init__(self, table: np.ndarray) -> None:
-        self._varies = bool((table != table[:1]).any())
-        table = table if self._varies else table[:1]
+        self.varies = bool((table != table[:1]).any())
+        table = table if self.varies else table[:1]
         # One table for all channels is the quicker lookup.
         table = table if (table != table[..., :1]).any() else table[..., :1]
-        self._table = np.ascontiguousarray(table).reshape(1, -1, table.shape[-1])
+        self.entries = np.ascontiguousarray(table).reshape(1, -1, table.shape[-1])
 
     def __call__(self, band: np.ndarray, positions: Positions) -> np.ndarray:
-        if self._varies:
+        if self.varies:
             # Each value beside its position is a 16-bit index into the table.
             levels = cv2.cvtColor(positions(), cv2.COLOR_GRAY2RGB).reshape(len(band), -1)
             band = cv2.merge([band.reshape(len(band), -1), levels]).view("<u2").reshape(band.shape)
-        return cv2.LUT(band, self._table)
+        return cv2.LUT(band, self.entries)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""`aurart fuse`."""
+
+from pathlib import Path
+
+import click
+
+from auramask_rt.cli import options
+from auramask_rt.cli.frameworks import prepare_export
+from auramask_rt.runtime.description import Precision
+from auramask_rt.runtime.engine import NOT_INSTALLED, build_engine, installed_libraries, library_version
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.protector import Protector
+
+
+@click.command()
+@options.defense
+@options.look
+@click.option("--size", default="1280x720", callback=options.size, metavar="WxH", help="The size of every frame.")
+@click.option("--max-faces", default=2, type=click.IntRange(1, 16), help="More in a frame take a further pass.")
+@click.option("--precision", default="fp16", type=click.Choice(["fp32", "fp16"]), help="The network's.")
+@click.option("--engine/--no-engine", default=True, help="Build a TensorRT engine too.")
+@click.option(
+    "-o", "--output", type=options.PATH, callback=options.ending(".onnx"), help="[default: DEFENSE-LOOK-WxH.onnx]"
+)
+def fuse(
+    defense: str,
+    look: str | None,
+    size: tuple[int, int],
+    max_faces: int,
+    precision: Precision,
+    engine: bool,
+    output: Path | None,
+) -> None:
+    """Make one graph of a look, a face defense and the compositing, so that a GPU does all three."""
+    prepare_export(from_keras=False)
+    from auramask_rt.export.fused import export_fused
+
+    with Protector(defense, look=look, backend="onnxruntime") as protector:
+        output = output or Path(f"{protector.defense.stem}-{protector.look.name}-{size[0]}x{size[1]}.onnx")
+        agreement = export_fused(protector, size, output, max_faces, precision)
+    click.echo(f"Wrote {output}. On a face it agrees with the runtime to {agreement:.1f} dB.")
+    if engine and not installed_libraries():
+        click.echo(f"No engine was built: {NOT_INSTALLED}")
+    elif engine:
+        with atomic_path(output.with_suffix(".engine")) as partial:
+            partial.write_bytes(build_engine(output))
+        click.echo(f"Wrote {output.with_suffix('.engine')} with {library_version()}. It has not been run.")

@@ -1,0 +1,65 @@
+"""Exports a face defense fused with a look and with compositing. What disagrees with the runtime is not written."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+
+from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.export.defense import check_replaceable
+from auramask_rt.export.faces import load_portraits
+from auramask_rt.export.fused_graph import fused_graph
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
+from auramask_rt.runtime.backends import fingerprint
+from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from auramask_rt.runtime.defenses.fused import MAX_SIDE, cover_fused
+from auramask_rt.runtime.description import METADATA_KEY, Description, EngineSettings, Precision
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.graphs import half_precision, read_graph
+from auramask_rt.runtime.keys import draw_key
+from auramask_rt.runtime.protector import Protector
+
+# On a face, the runtime's own change is about 28 dB from the look alone.
+LOWEST_PSNR = 38
+
+
+def export_fused(
+    protector: Protector, size: tuple[int, int], output: Path, max_faces: int, precision: Precision
+) -> float:
+    """For frames of `size`, width first. Returns how closely it agrees with `protector` on a face, in dB."""
+    check_replaceable(output, protector.defense)
+    network, source = read_graph(protector.defense)
+    if (source.kind, source.precision) != ("face", "fp32"):
+        raise AurartError(f"{protector.defense}: only a face defense in fp32 can be fused")
+    if not all(CROP_SIZE <= side <= MAX_SIDE for side in size):
+        raise AurartError(f"a fused frame's sides must be from {CROP_SIZE} to {MAX_SIDE} px")
+    description = replace(source, kind="fused", look=protector.look.name, crop=size[::-1], max_faces=max_faces)
+    description = replace(description, precision=precision, engine=EngineSettings(precision, max_batch=1))
+    graph = fused_graph(half_precision(network) if precision == "fp16" else network, description)
+    with atomic_path(output) as partial:
+        backend = _saved(graph, description, partial)
+        if (agreement := _agreement(protector, backend)) < LOWEST_PSNR:
+            raise AurartError(f"{output}: not written. It agrees with the runtime to only {agreement:.1f} dB")
+        _saved(graph, replace(description, fingerprint=fingerprint.take(backend).hex()), partial)
+    return agreement
+
+
+def _saved(graph: onnx.ModelProto, description: Description, path: Path) -> OnnxRuntimeBackend:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: description.to_json()})
+    onnx.save(graph, path)
+    return OnnxRuntimeBackend(path)
+
+
+def _agreement(protector: Protector, backend: OnnxRuntimeBackend) -> float:
+    portrait, (height, width) = load_portraits(None)[0], backend.description.crop
+    side = min(height, width, 2 * CROP_SIZE)
+    leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)
+    landmarks, key = transform(CROP_TEMPLATE * side / CROP_SIZE, leaning), draw_key(np.random.default_rng(0))
+    frame = resample(portrait.pixels, fit_similarity(portrait.landmarks, landmarks), (width, height))
+    expected = protector.cover(frame, [Face(np.array([0, 0, side, side]), landmarks, 1)], [key])
+    result = cover_fused(backend, backend.description, frame, [(landmarks, key)], protector.strength)
+    return output_psnr(result[:side, :side], expected[:side, :side])

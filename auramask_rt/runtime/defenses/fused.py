@@ -1,0 +1,61 @@
+"""A fused defense takes a whole frame, and does the look, the network and the compositing in one graph.
+
+The faces travel as pixels in further rows under the frame. So a frame crosses to a GPU as one tensor, and every
+backend runs it like any other defense.
+"""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
+from auramask_rt.runtime.description import FACE_PIXELS, SWITCH_PIXELS, Description
+from auramask_rt.runtime.errors import AurartError
+
+# Each pixel holds one number, in 24 bits, the low byte first.
+ZERO, STEPS = 1 << 23, 1024
+MAX_SIDE = 4096
+# Where each of a face's numbers lies. The crop's centre and its reach to the right are in the frame's pixels.
+CENTRE, REACH, SPREAD, STRENGTH, KEY = slice(0, 2), slice(2, 4), slice(4, 5), slice(5, 6), slice(6, FACE_PIXELS)
+HALF_CROP = CROP_SIZE / 2
+
+
+def packed(
+    description: Description,
+    frame: np.ndarray,
+    faces: Sequence[tuple[np.ndarray, np.ndarray]],
+    strength: float,
+    *,
+    look: bool = True,
+) -> np.ndarray:
+    """The input for a frame, with each face's landmarks and key."""
+    numbers = np.zeros((description.max_faces, FACE_PIXELS))
+    numbers[:, REACH] = HALF_CROP, 0
+    for row, (landmarks, key) in zip(numbers, faces, strict=False):
+        to_crop = fit_similarity(landmarks, CROP_TEMPLATE)
+        to_frame, shrink = cv2.invertAffineTransform(to_crop), shrink_of(to_crop)
+        row[CENTRE], row[REACH] = transform(np.full(2, HALF_CROP - 0.5), to_frame), to_frame[:, 0] * HALF_CROP
+        row[SPREAD], row[STRENGTH], row[KEY] = shrink > 1, strength, key
+    values = (np.concatenate([[look] * SWITCH_PIXELS, numbers.ravel()]) * STEPS + ZERO).round().astype("<u4")
+    inputs = np.empty(description.input_shape, np.uint8)
+    inputs[: len(frame)], inputs[len(frame) :] = frame, 0
+    inputs[len(frame) :].reshape(-1, 3)[: len(values)] = values.view(np.uint8).reshape(-1, 4)[:, :3]
+    return inputs[None]
+
+
+def cover_fused(
+    run: Callable[[np.ndarray], np.ndarray],
+    description: Description,
+    frame: np.ndarray,
+    faces: Sequence[tuple[np.ndarray, np.ndarray]],
+    strength: float,
+) -> np.ndarray:
+    """More faces than the graph holds take further passes, which leave the look as it is."""
+    if frame.shape[:2] != description.crop:
+        raise AurartError(
+            "this defense is fused for frames of {1}x{0}, not {3}x{2}".format(*description.crop, *frame.shape)
+        )
+    for start in range(0, max(len(faces), 1), description.max_faces):
+        frame = run(packed(description, frame, faces[start:], strength, look=not start))[0]
+    return frame

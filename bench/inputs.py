@@ -1,0 +1,55 @@
+"""Pictures and clips for the benchmarks, made from the sample photo."""
+
+import os
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from auramask_rt.runtime.photo import read_photo
+from auramask_rt.runtime.video.writer import VideoSettings, VideoWriter
+
+SAMPLE = read_photo(Path(__file__).parent.parent / "runtime" / "samples" / "astronaut.jpg").pixels
+
+
+def resized(width, height):
+    """The sample, with a camera's grain so that it compresses like a photo."""
+    picture = cv2.resize(SAMPLE[: 512 * height // width], (width, height), interpolation=cv2.INTER_CUBIC)
+    return cv2.add(picture, np.random.default_rng(0).integers(0, 8, picture.shape, np.uint8))
+
+
+def crowd(faces):
+    return np.tile(cv2.resize(SAMPLE[30:200, 140:310], (128, 128), interpolation=cv2.INTER_AREA), (faces // 10, 10, 1))
+
+
+def swaying(picture, count):
+    return (np.roll(picture, round(40 * np.sin(index / 10)), axis=1) for index in range(count))
+
+
+def write_album(folder, picture, count):
+    folder.mkdir(exist_ok=True)
+    for index in range(count):
+        Image.fromarray(np.roll(picture, (index // 40, index % 40), (0, 1))).save(folder / f"{index}.jpg", quality=92)
+    return folder
+
+
+def write_clip(path, picture, count):
+    with VideoWriter(path, "mp4", VideoSettings(*picture.shape[1::-1], Fraction(1, 30), Fraction(30))) as writer:
+        for index, frame in enumerate(swaying(picture, count)):
+            writer.write(frame, index, 1)
+    return path
+
+
+def apply(source, output):
+    """Runs the command as a user does, and returns its peak memory in MB."""
+    command = [sys.executable, "-m", "auramask_rt", "apply", source, "-o", output]
+    environment = os.environ | {"XDG_STATE_HOME": str(output.with_name("state"))}
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0
+    return usage.ru_maxrss // 1024
