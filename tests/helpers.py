@@ -28,6 +28,19 @@ def aurart(*arguments):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
+def logged(run):
+    """The values under each tag of a run's TensorBoard log."""
+    from tensorboardX.proto.event_pb2 import Event  # the GPU tests run without the extra train
+
+    content, series = next(run.glob("logs/events.*")).read_bytes(), {}
+    while content:
+        length = int.from_bytes(content[:8], "little")
+        for value in Event.FromString(content[12 : 12 + length]).summary.value:
+            series.setdefault(value.tag, []).append(value.simple_value)
+        content = content[16 + length :]
+    return series
+
+
 def crops_for(description):
     """What a defense is shown of the two bundled faces."""
     return network_inputs(load_portraits(None), description)

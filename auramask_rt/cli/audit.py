@@ -59,10 +59,9 @@ def audit(
     if is_shared:
         raise AurartError(f"{output}: would put the original faces among the photos to share. Choose another with -o.")
     check_replaceable(output)
-    with Protector(defense, backend="auto" if defense.endswith(".engine") else "onnxruntime") as protector:
-        description = protector.backend.description
-    auditor = Auditor([open_recogniser(each) for each in judges], open_judge_detector(judge_detector), others)
-    result = auditor.audit(originals, protected, Path(defense).stem, description)
+    with Protector(defense) as protector:
+        auditor = Auditor([open_recogniser(each) for each in judges], open_judge_detector(judge_detector), others)
+        result = auditor.audit(originals, protected, protector)
     write_page("audit.html", output, audit=result, recompression=RECOMPRESSION)
     if as_json:
         facts = asdict(result, dict_factory=lambda items: {k: v for k, v in items if k not in ("before", "after")})

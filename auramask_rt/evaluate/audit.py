@@ -13,12 +13,12 @@ from auramask_rt.evaluate.recogniser import Recogniser
 from auramask_rt.evaluate.recognisers import JudgeDetector
 from auramask_rt.evaluate.report import Judge
 from auramask_rt.evaluate.thumbnails import thumbnail
-from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face, same_face
 from auramask_rt.runtime.media import is_media, kind_of
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.photo import find_files, photos_in, read_photo
+from auramask_rt.runtime.protector import Protector
 
 RECOMPRESSION = f"Recompressed means as a social network does it: at most {POSTED_SIDE} px, and JPEG {JPEG_QUALITY}."
 
@@ -35,8 +35,11 @@ class Auditor:
         if others and not self._others:
             raise AurartError(f"{others}: no face was found there")
 
-    def audit(self, originals: Path, copies: Path, defense: str, description: Description) -> Audit:
-        """Of two folders, or two files. Every copy is accounted for, since each is about to be shared."""
+    def audit(self, originals: Path, copies: Path, protector: Protector) -> Audit:
+        """Of two folders, or two files. Every copy is accounted for, since each is about to be shared.
+
+        `protector` only tells which judges its defense was trained against.
+        """
         shared = _media_in(copies)
         inside = copies.resolve()
         sources = [path for path in _media_in(originals) if not path.resolve().is_relative_to(inside)]
@@ -52,10 +55,10 @@ class Auditor:
             source_of = {roots[1] / copy: roots[0] / source for source, copy in found.items()}
         results = parallel_map(lambda copy: self._photo(str(_within(copy, copies)), source_of.get(copy), copy), shared)
         judges = [
-            Judge(each.name, description.was_trained_against(each.sha256), threshold, True)
+            Judge(each.name, protector.backend.description.was_trained_against(each.sha256), threshold, True)
             for each, threshold in zip(self._judges, self._thresholds, strict=True)
         ]
-        return Audit(defense, judges, list(tqdm(results, total=len(shared), leave=False, disable=None)))
+        return Audit(protector.defense.stem, judges, list(tqdm(results, total=len(shared), leave=False, disable=None)))
 
     def _photo(self, name: str, source: Path | None, copy: Path) -> AuditedPhoto:
         if source is None or kind_of(copy) != "photo":

@@ -37,6 +37,7 @@ def tradeoff(report: Report) -> bytes:
                         )
         axes.set(title=title, xlabel="face SSIM, with each point's strength", ylim=(-2, 105))
         axes.grid(alpha=0.3)
+        axes.locator_params(axis="x", nbins=5)
     panels[0].set_ylabel("% matched")
     handles, labels = panels[0].get_legend_handles_labels()
     figure.set_figheight(3.6 + 0.1 * len(labels))

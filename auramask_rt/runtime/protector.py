@@ -22,7 +22,9 @@ from auramask_rt.runtime.motion.tracker import Track, follow_faces
 from auramask_rt.runtime.parallel import parallel_map
 
 DEFAULT_DEFENSE = "face-et"
-BUNDLED_DEFENSES = {DEFAULT_DEFENSE: Path(__file__).parent / "bundled" / f"{DEFAULT_DEFENSE}.onnx"}
+BUNDLED_DEFENSES = {
+    name: Path(__file__).parent / "bundled" / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-base", "face-st")
+}
 MAX_STRENGTH = 3.0
 
 

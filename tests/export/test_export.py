@@ -10,7 +10,7 @@ from auramask_rt import Protector
 from auramask_rt.evaluate.quality import output_psnr
 from auramask_rt.export import from_keras
 from auramask_rt.export.deployed import Deployed
-from auramask_rt.export.detector import export_detector
+from auramask_rt.export.detector import export_detector, export_scout
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
@@ -19,6 +19,7 @@ from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.engine import build_engine, built_for
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from auramask_rt.train.keras_file import load_description
 from tests.helpers import ROOT, aurart, crops_for, public_data, write_recogniser
 
@@ -152,11 +153,21 @@ def test_someone_elses_onnx_file_is_not_replaced(model):
     assert model.with_suffix(".onnx").read_bytes() == before
 
 
-def test_the_shipped_keras_files_still_give_the_bundled_networks(protector, astronaut, tmp_path):
-    deployed = Deployed(SHIPPED, Hints())
+@pytest.mark.parametrize("name", BUNDLED_DEFENSES)
+def test_the_shipped_keras_files_still_give_the_bundled_defenses(name):
+    deployed, bundled = (
+        Deployed(ROOT / "train" / f"{name}.keras", Hints()),
+        Protector(name, backend="onnxruntime").backend,
+    )
     crops = crops_for(deployed.description)
-    assert deployed.description == replace(protector.backend.description, fingerprint="")
-    assert output_psnr(protector.backend(crops), deployed(crops).numpy()) > 70
+    assert deployed.description == replace(bundled.description, fingerprint="")
+    assert output_psnr(bundled(crops), deployed(crops).numpy()) > 70
+
+
+def test_the_shipped_keras_file_still_gives_the_bundled_detector_and_a_scout(protector, astronaut, tmp_path):
     export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx")
-    expected = protector.detector(astronaut)[0].landmarks
-    assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(expected, abs=0.01)
+    plain, (face,) = Detector(tmp_path / "d.onnx"), protector.detector(astronaut[:240, 100:340])
+    ours, theirs = (each.look_again(astronaut[:240, 100:340], face).landmarks for each in (plain, protector.detector))
+    assert ours == pytest.approx(theirs, abs=0.01)
+    assert export_scout(tmp_path / "d.onnx", BUNDLED_FACES).stat().st_size < plain.path.stat().st_size / 3
+    assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(plain(astronaut)[0].landmarks, abs=2)

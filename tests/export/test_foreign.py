@@ -14,6 +14,7 @@ from auramask_rt import AurartError, Protector
 from auramask_rt.evaluate.quality import output_psnr
 from auramask_rt.runtime.align import FACE_TEMPLATE, cut_face
 from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from auramask_rt.train.keras_file import load_network
 from tests.export.foreign import authors_model, sequential
 from tests.helpers import aurart, crops_for, difference
@@ -27,8 +28,9 @@ def test_the_authors_file_is_exported_in_fp32_and_its_look_is_found(frame_defens
     assert output_psnr(backend(crops), expected) > 70
 
 
-def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense, protector):
-    for path, transposes in [(frame_defense, 2), (protector.defense, 0)]:
+def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense):
+    # A keyed network turns its four small side inputs: the tones, and the key at three levels.
+    for path, transposes in [(frame_defense, 2), (BUNDLED_DEFENSES["face-base"], 0), (BUNDLED_DEFENSES["face-et"], 4)]:
         assert Counter(node.op_type for node in read_graph(path)[0].graph.node)["Transpose"] == transposes
 
 
@@ -131,5 +133,5 @@ def test_a_cut_file_is_refused(authors_file, tmp_path, share):
 
 def test_a_keras_file_from_a_newer_release_is_refused(authors_file, tmp_path):
     with ZipFile(shutil.copy(authors_file, tmp_path / "new.keras"), "a") as archive:
-        archive.writestr("aurart.json", '{"format_version": 2}')
-    assert "format version 2" in aurart("export", tmp_path / "new.keras").stderr
+        archive.writestr("aurart.json", '{"format_version": 99}')
+    assert "format version 99" in aurart("export", tmp_path / "new.keras").stderr

@@ -15,7 +15,7 @@ from auramask_rt.train.checkpoint import Progress
 from auramask_rt.train.frame_network import build_frame_network
 from auramask_rt.train.keras_file import load_description, load_network
 from auramask_rt.train.recipe import PaperArchitecture, Schedule
-from tests.helpers import ROOT, SAMPLES, aurart, crops_for
+from tests.helpers import ROOT, SAMPLES, aurart, crops_for, logged
 
 
 def changes_of(path):
@@ -99,12 +99,18 @@ def test_the_learning_rate_follows_whichever_budget_ends_first():
 def test_every_keras_backend_learns_a_defense_that_the_others_load(tiny_recipe, tmp_path, backend):
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} is not installed")
-    recipe = json.loads(tiny_recipe.read_text()) | {"looks": ["moon"], "steps": 40, "learning_rate": 0.05}
+    recipe = json.loads(tiny_recipe.read_text()) | {
+        "looks": ["moon"],
+        "steps": 40,
+        "learning_rate": 0.05,
+        "protection": "fe",
+        "batch_size": 4,
+    }
     recipe["aesthetics"] = {"ssim": 1e-3, "blemish": 1e-3, "strain": 1e-3, "shared": 1e-3, "mse": 1e-3}
     (tmp_path / "r.json").write_text(json.dumps(recipe))
     command = [sys.executable, "-m", "auramask_rt", "train", tmp_path / "r.json", "-o", tmp_path / "d.keras"]
     result = subprocess.run(command, env=os.environ | {"KERAS_BACKEND": backend}, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    similarities = [float(each) for each in re.findall(r"similarity=([-\d.]+)", result.stderr)]
-    assert similarities[-1] < similarities[0] - 0.02
+    similarities = logged(tmp_path / "d.run")["training/similarity"]
+    assert np.mean(similarities[-15:]) < np.mean(similarities[:5]) - 0.05, similarities
     assert np.abs(changes_of(tmp_path / "d.keras")).max() > 0.01

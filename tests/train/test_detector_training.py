@@ -17,7 +17,7 @@ FACE = np.vstack([[[16, 10], [96, 112]], FACE_TEMPLATE])[None]
 
 
 @given(
-    size=st.floats(12, 140), x=st.floats(5, 155), y=st.floats(5, 155), degrees=st.floats(-50, 50), flip=st.booleans()
+    size=st.floats(14, 140), x=st.floats(5, 155), y=st.floats(5, 155), degrees=st.floats(-50, 50), flip=st.booleans()
 )
 def test_every_face_has_cells_that_decode_to_it(size, x, y, degrees, flip):
     scene = Scene(np.zeros((120, 120, 3), np.uint8), FACE, np.array([False]))

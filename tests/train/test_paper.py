@@ -11,14 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from tensorboardX.proto.event_pb2 import Event
 
 from auramask_rt import AurartError
 from auramask_rt.train import datasets
 from auramask_rt.train.augmentation import augmented, centre_crop
 from auramask_rt.train.keras_file import load_description
 from auramask_rt.train.recipe import load_defense_recipe
-from tests.helpers import ROOT, SAMPLES, TINY_ARCH, aurart, difference
+from tests.helpers import ROOT, SAMPLES, TINY_ARCH, aurart, difference, logged
 
 
 class NotANumber(keras.Loss):
@@ -29,15 +28,6 @@ class NotANumber(keras.Loss):
 def changed(tiny_recipe, folder, **changes):
     (folder / "r.json").write_text(json.dumps(json.loads(tiny_recipe.read_text()) | changes))
     return folder / "r.json"
-
-
-def logged_tags(folder):
-    content, tags = next(folder.glob("events.*")).read_bytes(), set()
-    while content:
-        length = int.from_bytes(content[:8], "little")
-        tags |= {value.tag for value in Event.FromString(content[12 : 12 + length]).summary.value}
-        content = content[16 + length :]
-    return tags
 
 
 @pytest.mark.parametrize(("name", "targets", "closed_form"), [("st", 1, "mse"), ("et", 2, "ssim_rgb")])
@@ -61,7 +51,7 @@ def test_the_papers_pipeline_holds_photos_out_and_logs_both_halves(tiny_recipe, 
     result = aurart("train", tmp_path / "r.json", "-o", tmp_path / "d.keras")
     assert "On held-out photos: loss" in result.stdout
     assert len((tmp_path / "d.run" / "held-out.txt").read_text().splitlines()) == 2
-    assert logged_tags(tmp_path / "d.run" / "logs") >= {"training/loss", "validation/similarity"}
+    assert logged(tmp_path / "d.run").keys() >= {"training/loss", "validation/similarity"}
 
 
 @given(st.integers(10, 500), st.integers(0, 99))

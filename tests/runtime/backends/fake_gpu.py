@@ -45,7 +45,7 @@ class FakeGpu(FakeCuda):
             create_runtime_config=SimpleNamespace,
             create_execution_context=self.context,
             get_tensor_name=["images", "outputs"].__getitem__,
-            get_tensor_shape={"images": (-1, 128, 128, 3), "outputs": (-1, 128, 128, 4)}.get,
+            get_tensor_shape={"images": (-1, 128, 128, 4), "outputs": (-1, 128, 128, 4)}.get,
             get_tensor_dtype=lambda _: np.uint8,
         )
 

@@ -65,7 +65,7 @@ def test_files_that_are_no_defense_are_refused_by_name(tmp_path, name):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"format_version": 2, "kind": "new"}, "format version 2.*Upgrade"),
+        ({"format_version": 99, "kind": "new"}, "format version 99.*Upgrade"),
         ({"kind": "frame"}, "not what it describes"),
         ({"crop": 128}, "damaged"),
         ({"bounds": {}}, "damaged"),
