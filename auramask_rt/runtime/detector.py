@@ -70,16 +70,23 @@ def scout_path(detector: Path) -> Path:
 
 
 def _without_parts(faces: list[Face]) -> list[Face]:
-    """An eye in a close-up can pass for a small face, and would be changed twice. `faces` come surest first."""
+    """An eye or a cheek in a close-up can pass for a small face, and would be changed twice. `faces` come surest first."""
     kept: list[Face] = []
     features = np.empty((0, 2))
     for face in faces:
         # The middle half only, so that a face which peers from behind another is kept.
         reach = (face.box[2:] - face.box[:2]) / 4
-        if not (np.abs(features - face.centre) <= reach).all(axis=1).any():
+        holds_a_feature = (np.abs(features - face.centre) <= reach).all(axis=1).any()
+        if not holds_a_feature and (face.score >= BUNDLED_SURE_SCORE or not any(_lies_on(face, each) for each in kept)):
             kept.append(face)
             features = np.vstack([features, face.landmarks])
     return kept
+
+
+def _lies_on(face: Face, other: Face) -> bool:
+    margin = face.size / 4
+    inside = (face.box[:2] > other.box[:2] - margin).all() and (face.box[2:] < other.box[2:] + margin).all()
+    return bool(inside) and other.score >= BUNDLED_SURE_SCORE and face.size < other.size * 0.6
 
 
 def _pyramid(image: np.ndarray, full_size_pixels: int) -> Iterator[tuple[int, np.ndarray]]:

@@ -3,6 +3,7 @@ import struct
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -128,3 +129,10 @@ def test_a_kill_in_the_middle_of_a_file_leaves_nothing(tmp_path):
         assert process.stdout.readline() == b"\n"
         process.kill()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_full_disk_is_a_failed_write(astronaut, tmp_path, name):
+    with pytest.raises(OSError, match="No space left"):
+        rewrite_video(write_clip(tmp_path / name, panning(astronaut, 3)), Path("/dev/full"), lambda frames: frames)

@@ -43,12 +43,17 @@ def rewrite_video(source: Path, target: Path, change: Callable[[Iterable[np.ndar
 
         with VideoWriter(target, _muxer(container, source), settings) as writer:
             copies = {track.index: _copy_track(track, writer, source) for track in tracks}
-            for picture in tqdm(change(pictures()), source.name, total, leave=False, unit="frame", disable=None):
-                writer.write(picture, *times.popleft())
+
+            def pass_sound_on() -> None:
                 while sound:
                     packet = sound.popleft()
                     packet.stream = copies[packet.stream_index]
                     writer.container.mux(packet)
+
+            for picture in tqdm(change(pictures()), source.name, total, leave=False, unit="frame", disable=None):
+                writer.write(picture, *times.popleft())
+                pass_sound_on()
+            pass_sound_on()
 
 
 def _decode(

@@ -74,7 +74,13 @@ class VideoWriter:
     def __enter__(self) -> "VideoWriter":
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self.container:
-            if not failure:
-                self._encode(None)
+    def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
+        try:
+            with self.container:
+                if not failure:
+                    self._encode(None)
+        except av.FFmpegError as error:
+            failure = failure or error
+        # Only some of FFmpeg's errors are `OSError`s, which is what callers expect of a failed write.
+        if isinstance(failure, av.FFmpegError):
+            raise OSError(failure.errno, failure.strerror) from failure
