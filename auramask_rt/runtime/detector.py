@@ -70,7 +70,7 @@ def scout_path(detector: Path) -> Path:
 
 
 def _without_parts(faces: list[Face]) -> list[Face]:
-    """An eye or a cheek in a close-up can pass for a small face, and would be changed twice. `faces` come surest first."""
+    """An eye or a cheek can pass for a small face, and would be changed twice. `faces` come surest first."""
     kept: list[Face] = []
     features = np.empty((0, 2))
     for face in faces:

@@ -42,7 +42,7 @@ def test_the_command_shows_clean_and_look_only_rows_beside_the_defense(pairs):
     command = ["evaluate", pairs, "--judge", judge, "--judge-detector", BUNDLED_DETECTOR, "--look", "lark"]
     clean, alone, protected = json.loads(aurart(*command, "--json").stdout)["rows"]
     assert (clean["scored"], clean["recall"], alone["name"]) == (2, {"judge": 1.0}, "lark alone")
-    assert 0.8 < protected["ssim"] < 0.97
+    assert 0.7 < protected["ssim"] < 0.97
     assert "unseen" in aurart(*command).stdout
 
 

@@ -7,7 +7,9 @@ import pytest
 from auramask_rt import AurartError, NoFaceError, Protector
 from auramask_rt.evaluate.quality import face_quality
 from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.runtime.defenses.face import boost
 from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.looks import load_look
 from tests.helpers import crops_for, difference, public_data
 
 
@@ -17,7 +19,7 @@ def test_the_face_changes_a_little_and_the_rest_has_the_look_alone(protector, as
     before = image.copy()
     result, look = protector.protect(image), protector.look(image)
     (face,) = result.faces
-    assert 0.8 < face_quality(look, result.image, face.landmarks)[0] < 0.97
+    assert 0.7 < face_quality(look, result.image, face.landmarks)[0] < 0.97
     assert np.array_equal(result.image[:, int(330 * scale) :], look[:, int(330 * scale) :])
     assert np.array_equal(image, before)
 
@@ -94,3 +96,11 @@ def test_the_bundled_defense_moves_a_face_far_for_an_unseen_recogniser(protector
     )
     assert clean @ look > 0.8
     assert clean @ protected < 0.35
+
+
+@pytest.mark.parametrize(
+    ("enlarged", "look", "factor"),
+    [(0.1, "moon", 1), (1, "willow", 1), (2, "moon", 1.2), (8, "moon", 1.3), (1, "hefe", 1.16), (1, "inkwell", 1)],
+)
+def test_only_a_small_face_or_a_harsh_look_gets_a_stronger_change(enlarged, look, factor):
+    assert boost(np.eye(2, 3) * enlarged, load_look(look)) == pytest.approx(factor)

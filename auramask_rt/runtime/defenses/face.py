@@ -2,12 +2,21 @@
 
 import numpy as np
 
-from auramask_rt.runtime.align import CROP_TEMPLATE, Cut, cut_face
+from auramask_rt.runtime.align import CROP_TEMPLATE, Cut, cut_face, scale_of
 from auramask_rt.runtime.composite import apply_fields
 from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.looks import Look
 
 NO_CHANGE = 128
+
+
+def boost(to_crop: np.ndarray, look: Look) -> float:
+    """How much more of its change a face needs, to be protected as well as others are."""
+    # Under about 65 px it has too few pixels for the finer part of a change.
+    for_size = np.clip(1 + (scale_of(to_crop) - 1.2) / 4, 1, 1.3)
+    # A harsh look strengthens the face's own features, against a change that is bounded. Grey makes up for that.
+    for_look = 1 if look.is_grey else np.clip(1 + 0.35 * (look.contrast - 1.1), 1, 1.16)
+    return float(for_size * for_look)
 
 
 class FaceDefense:
@@ -23,5 +32,7 @@ class FaceDefense:
         return cut_face(looked, landmarks, CROP_TEMPLATE, self._crop)
 
     def paste(self, looked: np.ndarray, look: Look, cut: Cut, answer: np.ndarray, strength: float) -> None:
-        fields = (answer.astype(np.float32) - NO_CHANGE) * (self.field_steps * np.float32(strength))
+        fields = (answer.astype(np.float32) - NO_CHANGE) * (
+            self.field_steps * np.float32(strength * boost(cut.matrix, look))
+        )
         apply_fields(looked, fields, cut.matrix)

@@ -10,8 +10,10 @@ import cv2
 import numpy as np
 
 from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
+from auramask_rt.runtime.defenses.face import boost
 from auramask_rt.runtime.description import FACE_PIXELS, SWITCH_PIXELS, Description
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.looks import load_look
 
 # Each pixel holds one number, in 24 bits, the low byte first.
 ZERO, STEPS = 1 << 23, 1024
@@ -36,7 +38,7 @@ def packed(
         to_crop = fit_similarity(landmarks, CROP_TEMPLATE)
         to_frame, shrink = cv2.invertAffineTransform(to_crop), shrink_of(to_crop)
         row[CENTRE], row[REACH] = transform(np.full(2, HALF_CROP - 0.5), to_frame), to_frame[:, 0] * HALF_CROP
-        row[SPREAD], row[STRENGTH], row[KEY] = shrink > 1, strength, key
+        row[SPREAD], row[STRENGTH], row[KEY] = shrink > 1, strength * boost(to_crop, load_look(description.look)), key
     values = (np.concatenate([[look] * SWITCH_PIXELS, numbers.ravel()]) * STEPS + ZERO).round().astype("<u4")
     inputs = np.empty(description.input_shape, np.uint8)
     inputs[: len(frame)], inputs[len(frame) :] = frame, 0

@@ -2,6 +2,7 @@
 
 from functools import cache, cached_property, partial
 
+import cv2
 import numpy as np
 import pilgram2
 from PIL import Image
@@ -17,6 +18,7 @@ DEFAULT_LOOK = "moon"
 BAND_PIXELS = 1 << 16
 # In a picture this small, half a pixel is a long way along a gradient, and pilgram2 itself is quick.
 TINY_SIDE = 48
+SKIN = (230, 175, 145)
 
 
 class Look:
@@ -40,6 +42,14 @@ class Look:
                 band = stage(band, positions)
             output[rows] = band
         return output
+
+    @cached_property
+    def contrast(self) -> float:
+        """How much it widens the range of brightness of skin, in the middle of a picture."""
+        ramp = np.tile((np.linspace(0.25, 1, 64)[:, None] * SKIN).astype(np.uint8), (64, 1, 1))
+        looked = self(np.pad(ramp, ((64, 64), (64, 64), (0, 0)), "edge"))[64:-64, 64:-64]
+        after, before = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).std() for each in (looked, ramp))
+        return float(after / before)
 
     @cached_property
     def is_grey(self) -> bool:
