@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 from PIL import Image
 
 from auramask_rt.runtime.photo import read_photo
@@ -48,8 +51,12 @@ def apply(source, output):
     """Runs the command as a user does, and returns its peak memory in MB."""
     command = [sys.executable, "-m", "auramask_rt", "apply", source, "-o", output]
     environment = os.environ | {"XDG_STATE_HOME": str(output.with_name("state"))}
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        # The kernel's own peak would include this process's, from before the fork.
+        with suppress(psutil.Error):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
     assert process.returncode == 0
-    return usage.ru_maxrss // 1024
+    return peak >> 20

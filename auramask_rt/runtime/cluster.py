@@ -67,7 +67,7 @@ class RemoteWriter:
 def _protector(files: tuple[tuple[str, str, bytes], ...], options: tuple[tuple[str, Any], ...]) -> Protector:
     """One for each worker process."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = {key: Path(folder, key + suffix) for key, suffix, _ in files}
+        paths: dict[str, Any] = {key: Path(folder, key + suffix) for key, suffix, _ in files}
         for key, _, content in files:
             paths[key].write_bytes(content)
         return Protector(**paths | dict(options))

@@ -21,7 +21,7 @@ def plan_sweep(
 ) -> Runs:
     """Each output's recipe. Where `looks` or `target_sets` is empty, the recipe's own stand."""
     runs: Runs = {}
-    for look, targets in product(dict.fromkeys(looks or [None]), target_sets or [None]):
+    for look, targets in product(dict.fromkeys(looks or [""]), target_sets or [[]]):
         swept = {"looks": look and [look], "targets": targets}
         recipe = load_defense_recipe(path, **overrides | {key: value for key, value in swept.items() if value})
         output = folder / f"{recipe.looks[0]}-{'+'.join(each.stem for each in recipe.targets)}.keras"
