@@ -86,16 +86,16 @@ class Auditor:
             [other[index] for other in self._others if other[index] @ clean[index] > threshold]
             for index, threshold in enumerate(self._thresholds)
         ]
-        trials, thumbnails = {}, []
+        trials, after = {}, ""
         for version, (image, found) in versions.items():
             expected = face.transformed(np.eye(2, 3) * image.shape[0] / original.shape[0])
             # A face that the detector no longer finds is judged where it was: another detector may find it.
             embeddings = self._embed(image, same_face(expected, found) or expected)
-            thumbnails.append(thumbnail(image, expected.landmarks))
+            after = after or thumbnail(image, expected.landmarks)
             trials[f"Its original, {version}"] = self._verdicts(embeddings, [[each] for each in clean])
             if self._others:
                 trials[f"Other photos, {version}"] = self._verdicts(embeddings, theirs)
-        return AuditedFace(thumbnail(original, face.landmarks), thumbnails[0], trials)
+        return AuditedFace(thumbnail(original, face.landmarks), after, trials)
 
     def _verdicts(self, embeddings: list[np.ndarray], known: list[list[np.ndarray]]) -> dict[str, Verdict | None]:
         verdicts: dict[str, Verdict | None] = {}

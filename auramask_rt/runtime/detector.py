@@ -40,18 +40,15 @@ class Detector:
     def __call__(self, image: np.ndarray, full_size_pixels: int = FULL_SIZE_PIXELS) -> list[Face]:
         """The faces in an RGB uint8 picture, surest first."""
         step = max(min(image.shape[:2]) // 32, 1)
-        glance, levels = image[::step, ::step], list(_pyramid(image, full_size_pixels))
-
-        def search(index: int) -> tuple[np.ndarray, ...]:
-            scale, level = levels[index]
+        glance = image[::step, ::step]
+        found: list[tuple[np.ndarray, ...]] = []
+        for scale, level in _pyramid(image, full_size_pixels):
             scores, points = self._scout(brightened(level, glance), CANDIDATE_SCORE)
             sizes = (points[:, 1] - points[:, 0]).max(axis=1)
-            kept = sizes >= (SMALLEST_WHEN_HALVED if index else 0)
+            kept = sizes >= (SMALLEST_WHEN_HALVED if found else 0)
             # A face that was large where it was seen has the more exact landmarks.
             weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
-            return scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5
-
-        found = map(search, range(len(levels)))
+            found.append((scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5))
         candidates = _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
         faces = reviewed(self._network, self._scout, image, candidates)
         return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))

@@ -14,13 +14,11 @@ from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.video.frames import Upright
 from auramask_rt.runtime.video.reader import open_video, picture_stream, reading
 
-CAMERA_SIZE = (1280, 720)
 TIMEOUT_SECONDS = 10
 
 
-def read_frames(source: int | str | Path, size: tuple[int, int] = CAMERA_SIZE) -> Iterator[np.ndarray]:
-    """Raw RGB frames. `source` is a camera's number or device, a URL or a file. A camera is asked for `size`."""
-    name = str(source)
+def read_frames(name: str, size: tuple[int, int]) -> Iterator[np.ndarray]:
+    """Raw RGB frames. `name` is a camera's number or device, a URL or a file. A camera is asked for `size`."""
     if name.isdecimal() or name.startswith(("/dev/video", "/dev/v4l/")):
         yield from _from_camera(int(name) if name.isdecimal() else name, size)
     elif "://" in name:
