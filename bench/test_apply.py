@@ -12,7 +12,7 @@ from PIL import Image
 
 from auramask_rt import LOOKS, Live, Protector
 from auramask_rt.runtime.looks import FILTERS, load_look
-from auramask_rt.runtime.photo import SAVE_OPTIONS
+from auramask_rt.runtime.saving import JPEG_QUALITY
 from bench.inputs import apply, resized, swaying, write_album, write_clip
 
 PHOTOS, FRAMES = 20, 150
@@ -40,7 +40,7 @@ def large():
 def with_pilgram(folder, output):
     output.mkdir()
     for path in folder.iterdir():
-        pilgram2.moon(Image.open(path)).save(output / path.name, **SAVE_OPTIONS["JPEG"])
+        pilgram2.moon(Image.open(path)).save(output / path.name, quality=JPEG_QUALITY)
 
 
 def with_deface(clip, output):

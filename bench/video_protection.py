@@ -1,16 +1,17 @@
 """Protects clips, and judges every frame of the encoded output.
 
-python bench/video_protection.py JUDGE.onnx THRESHOLD YUNET.onnx CLIP... [--look NAME]
+python bench/video_protection.py JUDGE.onnx THRESHOLD YUNET.onnx CLIP... [--look NAME] [--live]
 """
 
 import tempfile
+from itertools import compress
 from pathlib import Path
 
 import av
 import click
 import numpy as np
 
-from auramask_rt import Protector
+from auramask_rt import Live, Protector
 from auramask_rt.evaluate.quality import face_quality
 from auramask_rt.evaluate.recogniser import Recogniser
 from auramask_rt.runtime.detector import Detector
@@ -35,20 +36,37 @@ def judged(judge, detector, original, look, output):
         yield face_quality(look, output, face.landmarks)[1], before @ after
 
 
+def protect_live(protector, clip, output):
+    live, held = Live(protector), []
+
+    def shown(frame):
+        result = live.protect(frame)
+        held.append(result.held)
+        return result.image
+
+    rewrite_video(clip, output, lambda frames: map(shown, frames))
+    return held
+
+
 @click.command()
 @click.argument("judge", type=Path)
 @click.argument("threshold", type=float)
 @click.argument("yunet")
 @click.argument("clips", nargs=-1, type=Path)
 @click.option("--look")
-def main(judge, threshold, yunet, clips, look):
+@click.option("--live", is_flag=True, help="Protect as the camera does, and leave out the frames that it holds.")
+def main(judge, threshold, yunet, clips, look, live):
     protector, judge, detector = Protector(look=look, seed=0), Recogniser(judge), Detector(yunet)
     for clip in clips:
         with tempfile.TemporaryDirectory() as folder:
             alone, protected = Path(folder, "alone"), Path(folder, "protected")
             rewrite_video(clip, alone, lambda frames: map(protector.look, frames))
-            protector.protect_file(clip, protected)
+            if live:
+                held = protect_live(protector, clip, protected)
+            else:
+                protector.protect_file(clip, protected)
             versions = zip(*map(frames_of, (clip, alone, protected)), strict=True)
+            versions = compress(versions, (not each for each in held)) if live else versions
             frames = [np.reshape(list(judged(judge, detector, *each)), (-1, 2)) for each in versions]
         with_faces = [each for each in frames if len(each)]
         bare = [index for index, each in enumerate(frames) if (each[:, 0] > BARE_PSNR).any()]

@@ -4,11 +4,14 @@ import json
 import shutil
 import threading
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 from PIL import Image
 
+from auramask_rt import Protector
+from auramask_rt.runtime.detector import BUNDLED_DETECTOR, scout_path
 from auramask_rt.train.keras_file import load_description
 from tests.helpers import aurart
 from tests.videos import panning, write_clip
@@ -76,6 +79,16 @@ def test_a_run_with_a_killed_worker_gives_what_a_local_one_does(address, photos,
     again = applied("remote", "--ray", address)
     assert sum(each[-1] for each in again) == 27
     assert again == applied("local")
+
+
+def test_a_detector_travels_with_its_scout_and_the_scout_counts_as_a_setting(address, photos, tmp_path):
+    detector = Path(shutil.copy(BUNDLED_DETECTOR, tmp_path / "mine.onnx"))
+    alone = Protector(detector=detector).settings
+    shutil.copy(scout_path(BUNDLED_DETECTOR), scout_path(detector))
+    assert Protector(detector=detector).settings != alone
+    for name, flags in {"local": [], "remote": ["--ray", address]}.items():
+        aurart("apply", photos, "-o", tmp_path / name, "--seed", 1, "--detector", detector, *flags)
+    assert (tmp_path / "local" / "a.jpg").read_bytes() == (tmp_path / "remote" / "a.jpg").read_bytes()
 
 
 def test_a_sweep_trains_each_defense_though_a_worker_is_killed(address, tiny_recipe, tmp_path):

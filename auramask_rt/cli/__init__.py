@@ -4,6 +4,7 @@ import signal
 from typing import Any
 
 import click
+import cv2
 
 from auramask_rt.cli.apply import apply
 from auramask_rt.cli.audit import audit
@@ -39,3 +40,5 @@ def main() -> None:
     """Photo filters that stop face recognisers from matching the person. Start with: aurart apply photos/"""
     # A kill then tidies up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Photos, tiles and bands share the cores already, and OpenCV's own threads would only wait for one.
+    cv2.setNumThreads(1)

@@ -9,7 +9,8 @@ from auramask_rt.cli import options
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.looks.sheet import draw_sheet
-from auramask_rt.runtime.photo import SAVE_OPTIONS, Photo, read_photo, write_photo
+from auramask_rt.runtime.photo import FORMATS, Photo, read_photo
+from auramask_rt.runtime.saving import write_photo
 
 
 @click.command()
@@ -24,7 +25,7 @@ def looks(photo: Path | None, output: Path | None) -> None:
     if output.exists():
         raise AurartError(f"{output}: exists already. Move it, or choose another name with -o.")
     file_format = Image.registered_extensions().get(output.suffix.lower(), "")
-    if file_format not in SAVE_OPTIONS:
+    if file_format not in FORMATS:
         raise AurartError(f"{output}: the name must end in a photo's extension, such as .jpg or .png")
     write_photo(Photo(draw_sheet(read_photo(photo).pixels), file_format), output)
     click.echo(f"Wrote {click.format_filename(output)}. It shows the looks alone: its faces are NOT protected.")

@@ -15,9 +15,10 @@ from auramask_rt.evaluate.report import Judge
 from auramask_rt.evaluate.thumbnails import thumbnail
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face, same_face
+from auramask_rt.runtime.folders import find_files, photos_in
 from auramask_rt.runtime.media import is_media, kind_of
 from auramask_rt.runtime.parallel import parallel_map
-from auramask_rt.runtime.photo import find_files, photos_in, read_photo
+from auramask_rt.runtime.photo import read_photo
 from auramask_rt.runtime.protector import Protector
 
 RECOMPRESSION = f"Recompressed means as a social network does it: at most {POSTED_SIDE} px, and JPEG {JPEG_QUALITY}."

@@ -9,8 +9,9 @@ import numpy as np
 from auramask_rt.evaluate.copies import find_copies
 from auramask_rt.evaluate.pairs import Pairs
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.folders import photos_in
 from auramask_rt.runtime.looks import Look
-from auramask_rt.runtime.photo import photos_in, read_photo
+from auramask_rt.runtime.photo import read_photo
 from auramask_rt.runtime.protector import Protector
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.photo import photos_in
+from auramask_rt.runtime.folders import photos_in
 
 
 @dataclass(frozen=True)

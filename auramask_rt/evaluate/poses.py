@@ -12,8 +12,9 @@ from auramask_rt.runtime.align import resample, transform
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face, central_face
+from auramask_rt.runtime.folders import photos_in
 from auramask_rt.runtime.parallel import parallel_map
-from auramask_rt.runtime.photo import photos_in, read_photo
+from auramask_rt.runtime.photo import read_photo
 
 # Landmarks that are further off than this share of the face's size put the change in the wrong place.
 TOLERANCE = 0.12
@@ -74,5 +75,4 @@ def found_by_pose(detector: Detector, folder: Path) -> dict[str, float]:
 
 
 def _agrees(detector: Detector, face: Face, expected: Face) -> bool:
-    error = np.hypot(*(face.landmarks - expected.landmarks).T).mean()
-    return face.score >= detector.sure_score and error < TOLERANCE * expected.size
+    return face.score >= detector.sure_score and expected.apart_from(face) < TOLERANCE

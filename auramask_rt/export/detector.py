@@ -13,7 +13,8 @@ from auramask_rt.export.int8 import quantised_detector
 from auramask_rt.runtime.detector import scout_path
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.photo import find_photos, photos_in, read_photo
+from auramask_rt.runtime.folders import find_photos, photos_in
+from auramask_rt.runtime.photo import read_photo
 from auramask_rt.runtime.sessions import open_session
 from auramask_rt.runtime.yunet import OUTPUTS, STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE

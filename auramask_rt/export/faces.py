@@ -12,9 +12,10 @@ from auramask_rt.runtime.defenses.frame import portrait_template
 from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.folders import photos_in
 from auramask_rt.runtime.keys import draw_key, network_input
 from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS, load_look
-from auramask_rt.runtime.photo import photos_in, read_photo
+from auramask_rt.runtime.photo import read_photo
 
 BUNDLED_FACES = Path(__file__).parent.parent / "runtime" / "bundled" / "faces"
 MOST_FACES = 96

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from auramask_rt.runtime.photo import MAX_PIXELS, Photo, decode, open_image, save_photo
+from auramask_rt.runtime.photo import MAX_PIXELS, Photo, decode, open_image
+from auramask_rt.runtime.saving import as_image, save_photo
 
 
 def is_animation(image: Image.Image) -> bool:
@@ -27,7 +28,7 @@ def rewrite_animation(
             yield replace(frame, pixels=pixels)
 
     first, *rest = changed()
-    save_photo(first, target, save_all=True, append_images=[frame.to_image() for frame in rest], **timing)
+    save_photo(first, target, save_all=True, append_images=[as_image(frame) for frame in rest], **timing)
 
 
 def _read(path: Path) -> tuple[list[Photo], dict[str, Any]]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from auramask_rt.runtime.detector import scout_path
 from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.media import write_protected
@@ -15,6 +16,7 @@ from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector
 
 RETRIES = 3
+DETECTOR = "detector.onnx"
 
 
 @contextmanager
@@ -43,8 +45,10 @@ class RemoteWriter:
     def __init__(self, ray: Any, protector: Protector) -> None:
         self._ray, self._task = ray, ray.remote(max_retries=RETRIES)(_protect)
         self.workers = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        files = {"defense": protector.defense, "detector": protector.detector.source and protector.detector.path}
-        self._files = ray.put(tuple((key, path.suffix, path.read_bytes()) for key, path in files.items() if path))
+        files = {f"defense{protector.defense.suffix}": protector.defense}
+        if protector.detector.source:
+            files |= dict(zip((DETECTOR, scout_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
+        self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
         self._options = (
             ("look", None if protector.whole_frame else protector.look.name),
             ("backend", protector.backend.name),
@@ -64,13 +68,13 @@ class RemoteWriter:
 
 
 @cache
-def _protector(files: tuple[tuple[str, str, bytes], ...], options: tuple[tuple[str, Any], ...]) -> Protector:
+def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, Any], ...]) -> Protector:
     """One for each worker process."""
     with tempfile.TemporaryDirectory() as folder:
-        paths: dict[str, Any] = {key: Path(folder, key + suffix) for key, suffix, _ in files}
-        for key, _, content in files:
-            paths[key].write_bytes(content)
-        return Protector(**paths | dict(options))
+        for name, content in files:
+            Path(folder, name).write_bytes(content)
+        detector = Path(folder, DETECTOR) if DETECTOR in dict(files) else None
+        return Protector(Path(folder, files[0][0]), detector=detector, **dict(options))
 
 
 def _protect(
@@ -81,7 +85,8 @@ def _protect(
         source.write_bytes(content)
         try:
             protector = _protector(files, options)
-            faces = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
+            work = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
+            faces = work.result()
         except AurartError as error:
             return type(error)(str(error).removeprefix(f"{source}: "))
         return target.read_bytes(), faces

@@ -3,15 +3,14 @@
 `to_crop` is always the matrix that cut the crop which the change was made for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from auramask_rt.runtime.align import footprint, resample, scale_of
+from auramask_rt.runtime.parallel import in_bands
 
-# A large face is worked in bands of this many pixels, which stay in the processor's cache.
-BAND_PIXELS = 1 << 16
 RESAMPLING_BLUR = cv2.getGaussianKernel(5, 0.8)
 
 
@@ -22,30 +21,33 @@ def soft_oval(height: int, width: int, fade: float = 0.25) -> np.ndarray:
     return (inside * inside * (3 - 2 * inside)).astype(np.float32)
 
 
-def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> None:
+def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray, *, is_grey: bool = False) -> None:
     """`fields` gives each crop pixel a shift across and down (in crop pixels), a gain and an offset.
 
     Only these smooth fields are enlarged. They move and shade the picture's own pixels, so a large face stays sharp.
     """
     region, to_region = _region(image, fields, to_crop)
-    source = region.copy()
+    source = cv2.extractChannel(region, 0) if is_grey else region.copy()
     units = np.diag([1.0, 1, 1, 255])
     units[:2, :2] = to_region[:, :2]
     columns = np.arange(region.shape[1], dtype=np.float32)
-    for start, band, enlarged in _bands(region, cv2.transform(fields, units), to_region):
+
+    def changed(rows: slice, enlarged: np.ndarray) -> np.ndarray:
         across, down, gain, offset = cv2.split(enlarged)
         across += columns
-        down += np.arange(start, start + len(band), dtype=np.float32)[:, None]
+        down += np.arange(rows.start, rows.stop, dtype=np.float32)[:, None]
         warped = cv2.remap(source, across, down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         gain += 1
-        band[:] = cv2.merge([cv2.add(plane * gain, offset, dtype=cv2.CV_8U) for plane in cv2.split(warped)])
+        planes = [cv2.add(plane * gain, offset, dtype=cv2.CV_8U) for plane in cv2.split(warped)]
+        return cv2.merge(planes * 3 if is_grey else planes)
+
+    _fill(region, cv2.transform(fields, units), to_region, changed)
 
 
 def add_change(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> None:
     """`change` gives each crop pixel the levels of red, green and blue to add."""
     region, to_region = _region(image, change, to_crop)
-    for _, band, enlarged in _bands(region, change, to_region):
-        band[:] = cv2.add(band, enlarged, dtype=cv2.CV_8U)
+    _fill(region, change, to_region, lambda rows, enlarged: cv2.add(region[rows], enlarged, dtype=cv2.CV_8U))
 
 
 def _region(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,16 +57,18 @@ def _region(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> tuple
     return image[top:bottom, left:right], to_region
 
 
-def _bands(
-    region: np.ndarray, change: np.ndarray, to_region: np.ndarray
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Each band's first row, its pixels, and the change at its size."""
+def _fill(
+    region: np.ndarray, change: np.ndarray, to_region: np.ndarray, changed: Callable[[slice, np.ndarray], np.ndarray]
+) -> None:
+    """`changed` takes some of the region's rows, and the change at their size."""
     # Enlarging a change blurs it, and so does a recogniser that shrinks the face again. This makes up for both.
     change = cv2.addWeighted(change, 2, cv2.sepFilter2D(change, -1, RESAMPLING_BLUR, RESAMPLING_BLUR), -1, 0)
-    height, width = region.shape[:2]
-    # A face smaller than its crop is one band, since `resample` then averages over neighbouring rows.
-    rows = max(BAND_PIXELS // width, 1) if scale_of(to_region) > 1 else height
-    for start in range(0, height, rows):
-        band = region[start : start + rows]
-        to_band = to_region - [[0, 0, 0], [0, 0, start]]
-        yield start, band, resample(change, to_band, (width, len(band)), cv2.BORDER_CONSTANT)
+
+    def band(rows: slice) -> np.ndarray:
+        to_band, size = to_region - [[0, 0, 0], [0, 0, rows.start]], (region.shape[1], rows.stop - rows.start)
+        return changed(rows, resample(change, to_band, size, cv2.BORDER_CONSTANT))
+
+    if scale_of(to_region) > 1:
+        in_bands(band, region)
+    else:  # `resample` then averages over neighbouring rows
+        region[:] = band(slice(0, len(region)))

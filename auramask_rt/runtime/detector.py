@@ -1,11 +1,10 @@
 """Finds the faces in a picture, from a close-up to a crowd."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from auramask_rt.runtime.align import halved
 from auramask_rt.runtime.exposure import brightened
 from auramask_rt.runtime.faces import SAME_FACE_OVERLAP, Face, overlaps
 from auramask_rt.runtime.second_look import look_again, reviewed
@@ -34,23 +33,28 @@ class Detector:
         self.path = download_yunet() if source == "yunet" else Path(source or BUNDLED_DETECTOR)
         self.source, self.min_score = source, min_score
         self.sure_score = min_score if source else BUNDLED_SURE_SCORE
-        self._network = YuNetLike(self.path)
-        self._scout = YuNetLike(scout_path(self.path)) if scout_path(self.path).is_file() else self._network
+        self.files = [self.path, *filter(Path.is_file, [scout_path(self.path)])]
+        networks = [YuNetLike(path) for path in self.files]
+        self._network, self._scout = networks[0], networks[-1]
 
     def __call__(self, image: np.ndarray, full_size_pixels: int = FULL_SIZE_PIXELS) -> list[Face]:
         """The faces in an RGB uint8 picture, surest first."""
         step = max(min(image.shape[:2]) // 32, 1)
         glance = image[::step, ::step]
         found: list[tuple[np.ndarray, ...]] = []
-        for scale, level in _pyramid(image, full_size_pixels):
+        pyramid = [image]
+        while max(pyramid[-1].shape[:2]) > LARGEST_FACE and min(pyramid[-1].shape[:2]) >= 2:
+            pyramid.append(halved(pyramid[-1]))
+        first = int(image.shape[0] * image.shape[1] > full_size_pixels and len(pyramid) > 1)
+        for halvings, level in enumerate(pyramid[first:], first):
             scores, points = self._scout(brightened(level, glance), CANDIDATE_SCORE)
             sizes = (points[:, 1] - points[:, 0]).max(axis=1)
             kept = sizes >= (SMALLEST_WHEN_HALVED if found else 0)
             # A face that was large where it was seen has the more exact landmarks.
             weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
-            found.append((scores[kept], weights[kept], (points[kept] + 0.5) * scale - 0.5))
+            found.append((scores[kept], weights[kept], (points[kept] + 0.5) * 2**halvings - 0.5))
         candidates = _merge(*(np.concatenate(column) for column in zip(*found, strict=True)))
-        faces = reviewed(self._network, self._scout, image, candidates)
+        faces = reviewed(self._network, self._scout, pyramid, candidates)
         return _without_parts(sorted((f for f in faces if f.score >= self.min_score), key=lambda face: -face.score))
 
     def in_frame(self, frame: np.ndarray) -> list[Face]:
@@ -58,7 +62,7 @@ class Detector:
 
     def look_again(self, image: np.ndarray, face: Face) -> Face:
         """The score and the landmarks of a face that should be where `face` is."""
-        return look_again(self._network, image, [(face, 0)])[0]
+        return look_again(self._network, [image], [(face, 0)])[0]
 
 
 def scout_path(detector: Path) -> Path:
@@ -84,17 +88,6 @@ def _lies_on(face: Face, other: Face) -> bool:
     margin = face.size / 4
     inside = (face.box[:2] > other.box[:2] - margin).all() and (face.box[2:] < other.box[2:] + margin).all()
     return bool(inside) and other.score >= BUNDLED_SURE_SCORE and face.size < other.size * 0.6
-
-
-def _pyramid(image: np.ndarray, full_size_pixels: int) -> Iterator[tuple[int, np.ndarray]]:
-    scale = 1
-    if image.shape[0] * image.shape[1] <= full_size_pixels or min(image.shape[:2]) < 2:
-        yield scale, image
-    while max(image.shape[:2]) > LARGEST_FACE and min(image.shape[:2]) >= 2:
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-        scale *= 2
-        yield scale, image
 
 
 def _merge(scores: np.ndarray, weights: np.ndarray, points: np.ndarray) -> list[Face]:

@@ -25,6 +25,10 @@ class Face:
     def size(self) -> float:
         return float(max(self.box[2:] - self.box[:2]))
 
+    def apart_from(self, other: "Face") -> float:
+        """The mean distance between their landmarks, as a share of this face's size."""
+        return float(np.hypot(*(self.landmarks - other.landmarks).T).mean() / self.size)
+
     def transformed(self, matrix: np.ndarray) -> "Face":
         """After a rotation, scale and shift. The box stays upright."""
         centre, reach = transform(self.centre, matrix), (self.box[2:] - self.centre) * scale_of(matrix)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.folders import find_files
 from auramask_rt.runtime.media import is_media
-from auramask_rt.runtime.photo import find_files
 
 Status = Literal["protected", "look_only", "no_face", "not_a_photo", "own_output", "failed"]
 

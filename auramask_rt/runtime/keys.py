@@ -8,6 +8,8 @@ import numpy as np
 from auramask_rt.runtime.description import Description
 
 KEY_BYTES = 64
+KeyedFaces = Sequence[tuple[np.ndarray, np.ndarray]]
+"""Each face's landmarks and key."""
 
 
 def draw_key(random: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,9 @@ import numpy as np
 from auramask_rt.runtime.animation import is_animation, rewrite_animation
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
-from auramask_rt.runtime.photo import SUFFIXES, open_image, read_photo, save_photo
+from auramask_rt.runtime.folders import SUFFIXES
+from auramask_rt.runtime.photo import open_image, read_photo
+from auramask_rt.runtime.saving import save_photo
 
 if TYPE_CHECKING:
     from auramask_rt.runtime.protector import Protector

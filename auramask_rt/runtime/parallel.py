@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
+import numpy as np
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,12 +15,29 @@ Result = TypeVar("Result")
 THREAD_NAME = "aurart-worker"
 # Each worker may hold a whole photo, so their number bounds the memory.
 MAX_WORKERS = 8
+# A band stays in the processor's cache through every step of its work. A few are not worth a thread.
+BAND_PIXELS, BANDS_TO_A_TASK = 1 << 16, 16
 
 
-def on_one_core(function: Callable[[], Result]) -> Result:
-    """For when other processes have the other cores."""
-    with ThreadPoolExecutor(1, THREAD_NAME) as pool:
-        return pool.submit(function).result()
+def on_one_core(function: Callable[[], Result]) -> Future[Result]:
+    """Starts `function` in a thread of its own, for when other work has the other cores."""
+    pool = ThreadPoolExecutor(1, THREAD_NAME)
+    started = pool.submit(function)
+    pool.shutdown(wait=False)
+    return started
+
+
+def in_bands(make: Callable[[slice], np.ndarray], picture: np.ndarray) -> np.ndarray:
+    """Fills `picture` with what `make` gives for each band of its rows."""
+    height, rows = len(picture), max(BAND_PIXELS // picture.shape[1], 1)
+
+    def fill(first: int) -> None:
+        for start in range(first, min(first + rows * BANDS_TO_A_TASK, height), rows):
+            band = slice(start, min(start + rows, height))
+            picture[band] = make(band)
+
+    list(parallel_map(fill, range(0, height, rows * BANDS_TO_A_TASK)))
+    return picture
 
 
 def parallel_map(

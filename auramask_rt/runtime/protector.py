@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.defenses import FrameDefense, defense_for
-from auramask_rt.runtime.defenses.fused import cover_fused
+from auramask_rt.runtime.defenses import cover_for
+from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.files import output_path
-from auramask_rt.runtime.keys import draw_key, key_source, network_input
+from auramask_rt.runtime.keys import draw_key, key_source
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
 from auramask_rt.runtime.media import write_protected
 from auramask_rt.runtime.motion.tracker import Track, follow_faces
@@ -69,10 +69,8 @@ class Protector:
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
         self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
-        if self.backend.description.kind == "fused" and self.look.name != self.backend.description.look:
-            raise AurartError(f"{defense}: is fused with the look {self.backend.description.look}, and has no other")
-        self._kind = defense_for(self.backend.description)
-        if whole_frame and not isinstance(self._kind, FrameDefense):
+        self._cover = cover_for(self.backend, self.backend.description, self.look)
+        if whole_frame and self.backend.description.kind != "frame":
             raise AurartError(f"{defense}: a face defense gives no whole frame")
 
     def protect(self, image: np.ndarray, *, allow_no_face: bool = False) -> Protected:
@@ -82,8 +80,8 @@ class Protector:
         picture gets the look alone.
         """
         check_picture(image)
-        if self.whole_frame and isinstance(self._kind, FrameDefense):
-            image = self._kind.fitted(image)
+        if self.whole_frame:
+            image = fitted(image, self.backend.description)
         faces = self.detector(image)
         # Doubtful finds are changed beside a sure one. Alone, they could pass off a missed face as protected.
         if not any(face.score >= self.detector.sure_score for face in faces):
@@ -96,26 +94,14 @@ class Protector:
         return Protected(self.cover(image, faces, [draw_key(keys) for _ in faces]), faces)
 
     def cover(
-        self, image: np.ndarray, faces: Sequence[Face], keys: Sequence[np.ndarray], looked: np.ndarray | None = None
+        self, image: np.ndarray, faces: Sequence[Face], keys: Sequence[np.ndarray], begun: np.ndarray | None = None
     ) -> np.ndarray:
         """The look over a copy of `image`, and the defense over `faces`, each with its key.
 
-        `looked` is that copy, from `look_ahead`, if the caller has made it meanwhile.
+        `begun` is an earlier result for this picture, which gets these faces too.
         """
-        if self.backend.description.kind == "fused":
-            placed = [(face.landmarks, key) for face, key in zip(faces, keys, strict=True)]
-            return cover_fused(self.backend, self.backend.description, image, placed, self.strength)
-        output = self.look(image) if looked is None else looked
-        # All crops are cut first, so that no face's change depends on its neighbour's.
-        if cuts := [self._kind.cut(image, output, face.landmarks) for face in faces]:
-            inputs = network_input(self.backend.description, [cut.pixels for cut in cuts], keys)
-            for cut, answer in zip(cuts, self.backend(inputs), strict=True):
-                self._kind.paste(output, self.look, cut, answer, self.strength)
-        return output
-
-    def look_ahead(self, image: np.ndarray) -> np.ndarray | None:
-        """The part of `cover` that needs no faces. A fused defense has none."""
-        return None if self.backend.description.kind == "fused" else self.look(image)
+        keyed = [(face.landmarks, key) for face, key in zip(faces, keys, strict=True)]
+        return self._cover(image, keyed, self.strength, begun)
 
     def protect_frames(self, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
         """A protected copy of each frame of a clip, in order. A frame in which no face is found gets the look alone."""
@@ -146,7 +132,7 @@ class Protector:
     @cached_property
     def settings(self) -> str:
         """A digest of everything that decides an output."""
-        models = self.defense.read_bytes() + self.detector.path.read_bytes()
+        models = b"".join(path.read_bytes() for path in (self.defense, *self.detector.files))
         chosen = f"{self.look.name} {self.strength:g} {self.whole_frame} {self.seed}"
         return hashlib.sha256(models + chosen.encode()).hexdigest()
 

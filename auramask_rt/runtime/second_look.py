@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import resample, transform
+from auramask_rt.runtime.align import resample_pyramid, transform
 from auramask_rt.runtime.exposure import brightened
 from auramask_rt.runtime.faces import Face, overlaps
 from auramask_rt.runtime.yunet import YuNetLike
@@ -20,9 +20,9 @@ SMALLEST_TURNED = 32
 LEAN_DEGREES = 8
 
 
-def reviewed(network: YuNetLike, scout: YuNetLike, image: np.ndarray, faces: list[Face]) -> list[Face]:
+def reviewed(network: YuNetLike, scout: YuNetLike, pyramid: list[np.ndarray], faces: list[Face]) -> list[Face]:
     """Each face with the mean of its two scores, or as it was seen when turned, if that shows it upright."""
-    seconds = look_again(network, image, [(face, 0) for face in faces])
+    seconds = look_again(network, pyramid, [(face, 0) for face in faces])
     results = [replace(face, score=(face.score + again.score) / 2) for face, again in zip(faces, seconds, strict=True)]
     doubts = [
         (index, degrees)
@@ -30,14 +30,14 @@ def reviewed(network: YuNetLike, scout: YuNetLike, image: np.ndarray, faces: lis
         if face.size >= SMALLEST_TURNED
         for degrees in _turns_to_try(face, again)
     ]
-    turned = look_again(scout, image, [(faces[index], degrees) for index, degrees in doubts])
+    turned = look_again(scout, pyramid, [(faces[index], degrees) for index, degrees in doubts])
     best: dict[int, Face] = {}
     for (index, _), face in zip(doubts, turned, strict=True):
         if face.score > (best[index].score if index in best else UPRIGHT_SCORE):
             best[index] = face
     # A turn by a fixed angle leaves the face leaning, and the landmarks of a leaning face are less exact.
     for (index, face), level in zip(
-        best.items(), look_again(network, image, [(face, 0) for face in best.values()]), strict=True
+        best.items(), look_again(network, pyramid, [(face, 0) for face in best.values()]), strict=True
     ):
         results[index] = level if level.score > UPRIGHT_SCORE else face
     return results
@@ -55,12 +55,12 @@ def _roll(face: Face) -> float:
     return float(np.degrees(np.arctan2(across, down)))
 
 
-def look_again(network: YuNetLike, image: np.ndarray, views: list[tuple[Face, float]]) -> list[Face]:
+def look_again(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
     sheets = (views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2))
-    return [face for sheet in sheets for face in _look_at_sheet(network, image, sheet)]
+    return [face for sheet in sheets for face in _look_at_sheet(network, pyramid, sheet)]
 
 
-def _look_at_sheet(network: YuNetLike, image: np.ndarray, views: list[tuple[Face, float]]) -> list[Face]:
+def _look_at_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
     """Each face with the score and landmarks that it gets when it is turned by so many degrees more."""
     columns = min(len(views), COLUMNS)
     sheet = np.zeros((-(-len(views) // columns) * SIDE, columns * SIDE, 3), np.uint8)
@@ -72,7 +72,7 @@ def _look_at_sheet(network: YuNetLike, image: np.ndarray, views: list[tuple[Face
         matrix[0] *= -1
         matrix[:, 2] += (SIDE - 1) / 2 - transform(centre, matrix)
         top, left = np.multiply(divmod(index, columns), SIDE)
-        view = resample(image, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
+        view = resample_pyramid(pyramid, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
         sheet[top : top + SIDE, left : left + SIDE] = brightened(view, view[MIDDLE, MIDDLE])
         matrix[:, 2] += (left, top)
         placed.append((face, matrix, np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom)))

@@ -21,6 +21,7 @@ TILE, TILE_OVERLAP = 1024, 64
 
 Candidates = tuple[np.ndarray, np.ndarray]
 """Scores, and Nx7x2 points: two box corners, then the landmarks."""
+NOTHING: Candidates = np.empty(0, np.float32), np.empty((0, 7, 2))
 
 
 class YuNetLike:
@@ -43,7 +44,7 @@ class YuNetLike:
             return [(scores, points + corner) for scores, points in found]
 
         corners = list(product(_starts(image.shape[1], width), _starts(image.shape[0], height)))
-        scores, points = zip(*(each for tile in parallel_map(search, corners) for each in tile), strict=True)
+        scores, points = zip(NOTHING, *(each for tile in parallel_map(search, corners) for each in tile), strict=True)
         return np.concatenate(scores), np.concatenate(points)
 
     def _decode(self, tile: np.ndarray, min_score: float) -> Iterator[Candidates]:
@@ -55,7 +56,8 @@ class YuNetLike:
         for index, stride in enumerate(STRIDES):
             face, anything, boxes, landmarks = (output[0] for output in outputs[4 * index : 4 * index + 4])
             scores = np.sqrt(face * anything)[:, 0]
-            cells = np.flatnonzero(scores >= min_score)
+            if not (cells := np.flatnonzero(scores >= min_score)).size:
+                continue
             origins = np.column_stack(np.divmod(cells, width // stride)[::-1])[:, None]
             centres, halves = boxes[cells, None, :2], np.exp(boxes[cells, None, 2:]) / 2
             points = np.concatenate([centres - halves, centres + halves, landmarks[cells].reshape(-1, 5, 2)], axis=1)

@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from auramask_rt.runtime.errors import AurartError, require_extra
-from auramask_rt.runtime.photo import photos_in
+from auramask_rt.runtime.folders import photos_in
 
 HUB_REPOS = {"FDF": "logasja/FDF", "LFW": "logasja/lfw", "VGGFace2": "logasja/VGGFace2"}
 # The paper leaves out what would have to be enlarged.

@@ -42,7 +42,7 @@ def find_portraits(paths: list[Path], detector: Detector, run: RunFolder) -> Por
     def find_all() -> np.ndarray:
         return np.array(list(tqdm(parallel_map(landmarks_in, paths), "Finding faces", len(paths))))
 
-    landmarks = run.cached("landmarks", [detector.path, *paths], find_all)
+    landmarks = run.cached("landmarks", [*detector.files, *paths], find_all)
     usable = np.flatnonzero(np.isfinite(landmarks[:, 0, 0]))
     if len(usable) < 2:
         raise AurartError(f"{paths[0].parent}: training needs faces in at least two photos")

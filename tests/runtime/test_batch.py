@@ -63,11 +63,11 @@ def test_a_look_only_copy_does_not_outlive_its_flag(protector, photos):
 
 
 def test_a_full_disk_leaves_no_half_file(protector, photos, tmp_path, monkeypatch):
-    def save_half(_image, path, *_, **__):
+    def save_half(_photo, path):
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Image.Image, "save", save_half)
+    monkeypatch.setattr("auramask_rt.runtime.media.save_photo", save_half)
     assert "No space left" in run(protector, photos, output=tmp_path / "out")["a.jpg"].error
     assert not contents(tmp_path / "out")
 

@@ -37,3 +37,12 @@ def test_a_warp_moves_the_full_size_pixels_along_the_crops_axes(astronaut):
     image = astronaut.copy()
     apply_fields(image, uniform_change(1, 0, 0, 0), matrix_for(90, 3, (256, 256)))
     assert difference(image[100:400, 100:400], astronaut[103:403, 100:400]).max() == 0
+
+
+@given(degrees=st.floats(-180, 180), scale=st.floats(0.2, 4))
+def test_a_grey_picture_is_changed_as_any_other(astronaut, degrees, scale):
+    fields = np.random.default_rng(0).normal(0, 0.1, (128, 128, 4)).astype(np.float32)
+    one, three = (astronaut[..., [1, 1, 1]].copy() for _ in range(2))
+    apply_fields(one, fields, matrix_for(degrees, scale, (256, 256)), is_grey=True)
+    apply_fields(three, fields, matrix_for(degrees, scale, (256, 256)))
+    assert difference(one, three).max() <= 1

@@ -11,7 +11,8 @@ from auramask_rt.evaluate.poses import POSES, found_by_pose
 from auramask_rt.runtime.align import transform
 from auramask_rt.runtime.detector import BUNDLED_DETECTOR, Detector
 from auramask_rt.runtime.faces import central_face, overlaps
-from auramask_rt.runtime.photo import find_photos, read_photo
+from auramask_rt.runtime.folders import find_photos
+from auramask_rt.runtime.photo import read_photo
 from tests.helpers import public_data, write_recogniser
 
 EYES = np.array([[204, 101], [247, 103]])

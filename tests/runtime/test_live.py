@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from auramask_rt import AurartError, Live, Protector
+from auramask_rt.evaluate.quality import output_psnr
 from auramask_rt.runtime.live import stream
 from auramask_rt.runtime.live.newest import newest
+from auramask_rt.runtime.motion import tracker
 from tests.helpers import difference
 
 
@@ -37,6 +39,18 @@ def test_losing_one_face_of_two_holds_until_it_is_taken_to_have_left(protector, 
     clock = iter([0, 0.1, 0.2, 0.2 + stream.HOLD_SECONDS])
     monkeypatch.setattr(stream, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     assert [live.protect(frame).held for frame in (both, one, one, one)] == [None, *[stream.FACE_LOST] * 2, None]
+
+
+@pytest.mark.parametrize("flow_errs_by", [0, 10])
+def test_a_face_is_covered_where_it_is_and_a_newcomer_at_once(protector, face, wall, monkeypatch, flow_errs_by):
+    shift = np.array([[1.0, 0, flow_errs_by], [0, 1, 0]])
+    monkeypatch.setattr(tracker, "moved", lambda face, *_: face.transformed(shift))
+    live, both = Live(protector), np.hstack([face, face])
+    live.protect(np.hstack([face, wall]))
+    result = live.protect(both)
+    assert (result.held, len(result.faces)) == (None, 2)
+    assert output_psnr(result.image, protector.cover(both, result.faces, [live._key] * 2)) > 45
+    assert output_psnr(result.image, protector.look(both)) < 40
 
 
 def test_frames_with_no_face_pass_only_on_request(protector, wall):

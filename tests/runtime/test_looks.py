@@ -38,3 +38,9 @@ def test_any_colours_in_any_shape_come_out_as_from_pilgram(name, height, width, 
 def test_an_unknown_look_lists_the_known():
     with pytest.raises(AurartError, match=r"'mon'.*moon"):
         load_look("mon")
+
+
+@pytest.mark.parametrize("name", LOOKS)
+def test_a_look_is_taken_for_grey_only_if_it_leaves_no_colour(name):
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    assert load_look(name).is_grey == (not np.ptp(load_look(name)(noise), axis=2).any())

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from auramask_rt import AurartError
 from auramask_rt.runtime import photo as photo_module
-from auramask_rt.runtime.photo import SAVE_OPTIONS, decode, find_photos, read_photo, write_photo
+from auramask_rt.runtime.folders import find_photos
+from auramask_rt.runtime.photo import FORMATS, decode, read_photo
+from auramask_rt.runtime.saving import write_photo
 from tests.helpers import SAMPLES, difference, public_data
 
 STORED_AS = {
@@ -36,7 +38,7 @@ def test_exif_rotation_is_honoured(picture, tmp_path, orientation, suffix):
     assert difference(read_photo(tmp_path / f"a.{suffix}").pixels, picture).mean() < 5
 
 
-@pytest.mark.parametrize("file_format", SAVE_OPTIONS)
+@pytest.mark.parametrize("file_format", FORMATS)
 def test_the_format_is_kept_and_the_metadata_is_not(picture, tmp_path, file_format):
     exif, text = Image.Exif(), PngImagePlugin.PngInfo()
     exif[ExifTags.Base.Artist] = "PRIVATE"
@@ -102,8 +104,9 @@ def test_further_pages_are_left_behind(picture, protector, tmp_path, suffix):
 def test_a_jpeg_is_saved_as_well_as_it_came(astronaut, tmp_path_factory, quality, subsampling):
     source = tmp_path_factory.mktemp("jpeg") / "a.jpg"
     Image.fromarray(astronaut[:64, :64]).save(source, quality=quality, subsampling=subsampling)
-    options = read_photo(source).options
-    assert options == {"quality": pytest.approx(max(quality, 50), abs=1), "subsampling": subsampling}
+    write_photo(read_photo(source), source.with_name("b.jpg"))
+    assert read_photo(source.with_name("b.jpg")).quality == pytest.approx(max(quality, 50), abs=1)
+    assert JpegImagePlugin.get_sampling(Image.open(source.with_name("b.jpg"))) == subsampling
 
 
 def test_a_picture_past_the_limit_is_refused(monkeypatch):

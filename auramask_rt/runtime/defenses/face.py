@@ -35,4 +35,4 @@ class FaceDefense:
         fields = (answer.astype(np.float32) - NO_CHANGE) * (
             self.field_steps * np.float32(strength * boost(cut.matrix, look))
         )
-        apply_fields(looked, fields, cut.matrix)
+        apply_fields(looked, fields, cut.matrix, is_grey=look.is_grey)

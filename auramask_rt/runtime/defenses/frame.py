@@ -52,6 +52,7 @@ class FrameDefense:
         samples = ((each * self._mask)[::2, ::2].reshape(-1, each.shape[2]) for each in (causes, change))
         return (change - causes @ np.linalg.lstsq(next(samples), next(samples))[0]).astype(np.float32)
 
-    def fitted(self, image: np.ndarray) -> np.ndarray:
-        """The middle of a whole picture, at the network's size."""
-        return np.asarray(ImageOps.fit(Image.fromarray(image), self._crop[::-1]))
+
+def fitted(image: np.ndarray, description: Description) -> np.ndarray:
+    """The middle of a whole picture, at the network's size."""
+    return np.asarray(ImageOps.fit(Image.fromarray(image), description.crop[::-1]))

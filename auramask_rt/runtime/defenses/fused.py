@@ -4,15 +4,16 @@ The faces travel as pixels in further rows under the frame. So a frame crosses t
 backend runs it like any other defense.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, needs_halving, transform
 from auramask_rt.runtime.defenses.face import boost
 from auramask_rt.runtime.description import FACE_PIXELS, SWITCH_PIXELS, Description
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.keys import KeyedFaces
 from auramask_rt.runtime.looks import load_look
 
 # Each pixel holds one number, in 24 bits, the low byte first.
@@ -26,19 +27,19 @@ HALF_CROP = CROP_SIZE / 2
 def packed(
     description: Description,
     frame: np.ndarray,
-    faces: Sequence[tuple[np.ndarray, np.ndarray]],
+    faces: KeyedFaces,
     strength: float,
     *,
     look: bool = True,
 ) -> np.ndarray:
-    """The input for a frame, with each face's landmarks and key."""
+    """The input for a frame."""
     numbers = np.zeros((description.max_faces, FACE_PIXELS))
     numbers[:, REACH] = HALF_CROP, 0
     for row, (landmarks, key) in zip(numbers, faces, strict=False):
         to_crop = fit_similarity(landmarks, CROP_TEMPLATE)
-        to_frame, shrink = cv2.invertAffineTransform(to_crop), shrink_of(to_crop)
+        to_frame, is_large = cv2.invertAffineTransform(to_crop), needs_halving(to_crop)
         row[CENTRE], row[REACH] = transform(np.full(2, HALF_CROP - 0.5), to_frame), to_frame[:, 0] * HALF_CROP
-        row[SPREAD], row[STRENGTH], row[KEY] = shrink > 1, strength * boost(to_crop, load_look(description.look)), key
+        row[SPREAD], row[STRENGTH], row[KEY] = is_large, strength * boost(to_crop, load_look(description.look)), key
     values = (np.concatenate([[look] * SWITCH_PIXELS, numbers.ravel()]) * STEPS + ZERO).round().astype("<u4")
     inputs = np.empty(description.input_shape, np.uint8)
     inputs[: len(frame)], inputs[len(frame) :] = frame, 0
@@ -50,14 +51,16 @@ def cover_fused(
     run: Callable[[np.ndarray], np.ndarray],
     description: Description,
     frame: np.ndarray,
-    faces: Sequence[tuple[np.ndarray, np.ndarray]],
+    faces: KeyedFaces,
     strength: float,
+    begun: np.ndarray | None = None,
 ) -> np.ndarray:
     """More faces than the graph holds take further passes, which leave the look as it is."""
     if frame.shape[:2] != description.crop:
         raise AurartError(
             "this defense is fused for frames of {1}x{0}, not {3}x{2}".format(*description.crop, *frame.shape)
         )
+    frame = frame if begun is None else begun
     for start in range(0, max(len(faces), 1), description.max_faces):
-        frame = run(packed(description, frame, faces[start:], strength, look=not start))[0]
+        frame = run(packed(description, frame, faces[start:], strength, look=begun is None and not start))[0]
     return frame

@@ -2,22 +2,24 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.faces import Face, same_face
 from auramask_rt.runtime.keys import draw_key, key_source
 from auramask_rt.runtime.live.newest import newest
-from auramask_rt.runtime.motion.tracker import Step, Tracker
+from auramask_rt.runtime.motion.tracker import Step, Track, Tracker
+from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector, check_picture
 
 # After this long, a face that was lost is taken to have left.
 HOLD_SECONDS = 1.0
 BLANK_LEVEL = 64
+# A share of a face's size. It is about one pixel of the network's crop, which is less than training jitters by.
+NEAR_ENOUGH = 0.01
 NO_FACE, FACE_LOST, STALLED = "no face found", "a face was lost", "waiting for the next frame"
 
 
@@ -66,16 +68,36 @@ class Live:
             self._key = draw_key(key_source(self._protector.seed, frame))
             self._last = LiveFrame(np.full_like(frame, BLANK_LEVEL), [], captured)
         try:
-            with ThreadPoolExecutor(1) as other_core:
-                looked = other_core.submit(self._protector.look_ahead, frame)
-                step = self._tracker.step(frame, self._protector.detector.in_frame(frame))
+            meanwhile = on_one_core(lambda: self._cover_expected(frame))
+            try:
+                found = self._protector.detector.in_frame(frame)
+            finally:
+                expectations, image = meanwhile.result()
+            step = self._tracker.step(frame, expectations, found)
             if not (held := self._doubt(step, captured)):
-                faces = [track.face for track in step.tracks]
-                image = self._protector.cover(frame, faces, [self._key] * len(faces), looked.result())
+                image = self._completed(frame, image, list(filter(None, expectations.values())), step)
                 self._last = LiveFrame(image, [track.face for track in step.tracks if track.sure], captured)
         except Exception as error:  # whatever failed, the call goes on and shows nothing raw
             held = f"protection failed: {str(error) or type(error).__name__}"
         return replace(self._last, captured=captured, held=held)
+
+    def _cover_expected(self, frame: np.ndarray) -> tuple[dict[Track, Face | None], np.ndarray]:
+        """Made while the frame is searched."""
+        expectations = self._tracker.expect(frame)
+        return expectations, self._cover(frame, list(filter(None, expectations.values())))
+
+    def _completed(self, frame: np.ndarray, begun: np.ndarray, covered: list[Face], step: Step) -> np.ndarray:
+        """With the faces that were not expected, or made afresh if a sure one is not quite where it was covered."""
+        left = []
+        for track in step.tracks:
+            if not (expected := same_face(track.face, covered)):
+                left.append(track.face)
+            elif track.sure and track.face.apart_from(expected) > NEAR_ENOUGH:
+                return self._cover(frame, [each.face for each in step.tracks])
+        return self._cover(frame, left, begun) if left else begun
+
+    def _cover(self, frame: np.ndarray, faces: list[Face], begun: np.ndarray | None = None) -> np.ndarray:
+        return self._protector.cover(frame, faces, [self._key] * len(faces), begun)
 
     def _doubt(self, step: Step, now: float) -> str | None:
         present = sum(track.sure for track in step.tracks)

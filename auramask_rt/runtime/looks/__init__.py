@@ -9,13 +9,12 @@ from PIL import Image
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks.compiler import Filter, compile_filter
+from auramask_rt.runtime.parallel import in_bands
 
 FILTERS: dict[str, Filter] = {name.lstrip("_"): getattr(pilgram2, name) for name in pilgram2.__all__}
 LOOKS = tuple(FILTERS)
 DEFAULT_LOOK = "moon"
 
-# Every stage runs on one band before the next band starts, so the pixels stay in the processor's cache.
-BAND_PIXELS = 1 << 16
 # In a picture this small, half a pixel is a long way along a gradient, and pilgram2 itself is quick.
 TINY_SIDE = 48
 SKIN = (230, 175, 145)
@@ -33,15 +32,14 @@ class Look:
         height, width = image.shape[:2]
         if max(height, width) < TINY_SIDE:
             return np.array(FILTERS[self.name](Image.fromarray(image)))
-        output = np.empty(image.shape, np.uint8)
-        step = max(BAND_PIXELS // width, 1)
-        for start in range(0, height, step):
-            rows = slice(start, start + step)
+
+        def looked(rows: slice) -> np.ndarray:
             band, positions = image[rows], partial(self.gradient.positions, height, width, rows)
             for stage in self.stages:
                 band = stage(band, positions)
-            output[rows] = band
-        return output
+            return band
+
+        return in_bands(looked, np.empty(image.shape, np.uint8))
 
     @cached_property
     def contrast(self) -> float:

@@ -47,11 +47,15 @@ class Tracker:
         self._tracks: list[Track] = []
         self._previous = np.empty(0)
 
-    def step(self, frame: np.ndarray, found: list[Face]) -> Step:
+    def expect(self, frame: np.ndarray) -> dict[Track, Face | None]:
+        """Where the flow has taken each face in the next frame, in the order in which they claim what is found."""
+        tracks = sorted(self._tracks, key=lambda track: (not track.sure, track.unseen))
+        return {track: moved(track.face, self._previous, frame) for track in tracks}
+
+    def step(self, frame: np.ndarray, expectations: dict[Track, Face | None], found: list[Face]) -> Step:
         """`found` is what the detector gave for `frame`, which must not be changed before the next step."""
         step, unclaimed = Step(), list(found)
-        for track in sorted(self._tracks, key=lambda track: (not track.sure, track.unseen)):
-            expected = moved(track.face, self._previous, frame)
+        for track, expected in expectations.items():
             if seen := same_face(expected or track.face, unclaimed):
                 unclaimed.remove(seen)
                 step.tracks.append(Track(_steadied(expected, seen), track.sure or self._is_sure(seen)))
@@ -90,7 +94,7 @@ def follow_faces(detector: Detector, frames: Iterable[np.ndarray]) -> Iterator[t
     waiting: deque[tuple[np.ndarray, list[Track]]] = deque()
     unsupported: list[Track] = []
     for frame, found in parallel_map(lambda frame: (frame, detector.in_frame(frame)), frames):
-        step = tracker.step(frame, found)
+        step = tracker.step(frame, tracker.expect(frame), found)
         # What passes for a face in one frame, and in neither of its neighbours, would only flash a mark.
         for track in set(unsupported) & set(step.disproved):
             waiting[-1][1].remove(track)
@@ -124,6 +128,5 @@ def _follow_back(
 def _steadied(expected: Face | None, seen: Face) -> Face:
     if expected is None:
         return seen
-    apart = np.hypot(*(seen.landmarks - expected.landmarks).T).mean() / seen.size
-    share = min(DETECTORS_SHARE + (apart / FAR_APART) ** 2, 1)
+    share = min(DETECTORS_SHARE + (seen.apart_from(expected) / FAR_APART) ** 2, 1)
     return replace(seen, landmarks=expected.landmarks + share * (seen.landmarks - expected.landmarks))

@@ -11,7 +11,8 @@ from tqdm import tqdm
 from auramask_rt.evaluate.scenes import read_scenes
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.faces import Face, overlaps
-from auramask_rt.runtime.photo import photos_in, read_photo
+from auramask_rt.runtime.folders import photos_in
+from auramask_rt.runtime.photo import read_photo
 from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.detector.scene import Scene
 from auramask_rt.train.recipe import DetectorRecipe
@@ -51,7 +52,7 @@ def load_material(recipe: DetectorRecipe, run: RunFolder) -> Material:
             each = (label(*pair) for pair in zip(tqdm(paths, f"Labelling {name}"), pictures, strict=True))
             return np.vstack([np.insert(rows, 0, index, axis=1) for index, rows in enumerate(each)])
 
-        table = run.cached(name, [teacher.path, recipe.scenes, *paths], label_all)
+        table = run.cached(name, [*teacher.files, recipe.scenes, *paths], label_all)
         split = np.split(table[:, 1:], np.searchsorted(table[:, 0], np.arange(1, len(paths))))
         return [
             Scene(pixels, rows[:, :14].reshape(-1, 7, 2), rows[:, 14] > 0)
