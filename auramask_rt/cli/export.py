@@ -10,7 +10,7 @@ import click
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.evaluate.recognisers import open_recogniser
-from auramask_rt.evaluate.tables import STANDING
+from auramask_rt.evaluate.report import STANDING
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.description import PRECISIONS
 

@@ -7,8 +7,6 @@ import click
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.runtime.description import Precision
-from auramask_rt.runtime.engine import NOT_INSTALLED, build_engine, installed_libraries, library_version
-from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.protector import Protector
 
 
@@ -34,14 +32,12 @@ def fuse(
     """Make one graph of a look, a face defense and the compositing, so that a GPU does all three."""
     prepare_export(from_keras=False)
     from auramask_rt.export.fused import export_fused
+    from auramask_rt.export.writing import write_engine
 
     with Protector(defense, look=look, backend="onnxruntime") as protector:
         output = output or Path(f"{protector.defense.stem}-{protector.look.name}-{size[0]}x{size[1]}.onnx")
         agreement = export_fused(protector, size, output, max_faces, precision)
     click.echo(f"Wrote {output}. On a face it agrees with the runtime to {agreement:.1f} dB.")
-    if engine and not installed_libraries():
-        click.echo(f"No engine was built: {NOT_INSTALLED}")
-    elif engine:
-        with atomic_path(output.with_suffix(".engine")) as partial:
-            partial.write_bytes(build_engine(output))
-        click.echo(f"Wrote {output.with_suffix('.engine')} with {library_version()}. It has not been run.")
+    engines, notes = write_engine(output, engine)
+    for line in [*notes, *(f"Wrote {path}" for path in engines)]:
+        click.echo(line)

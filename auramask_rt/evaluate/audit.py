@@ -9,7 +9,7 @@ from tqdm import tqdm
 from auramask_rt.evaluate.audit_report import Audit, AuditedFace, AuditedPhoto, Verdict
 from auramask_rt.evaluate.conditions import JPEG_QUALITY, POSTED_SIDE, resized, through_jpeg
 from auramask_rt.evaluate.copies import find_copies
-from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.recogniser import Recogniser, names_of
 from auramask_rt.evaluate.recognisers import JudgeDetector
 from auramask_rt.evaluate.report import Judge
 from auramask_rt.evaluate.thumbnails import thumbnail
@@ -28,8 +28,7 @@ class Auditor:
     def __init__(self, judges: Sequence[Recogniser], detector: JudgeDetector, others: Path | None = None) -> None:
         self._judges, self._detector = judges, detector
         self._thresholds = [_threshold(each) for each in judges]
-        if len({each.name for each in judges}) < len(judges):
-            raise AurartError("two judges have the same file name")
+        self._names = names_of(judges)
         self._others = [
             each for found in parallel_map(self._embed_all, photos_in([others] if others else [])) for each in found
         ]
@@ -100,9 +99,9 @@ class Auditor:
 
     def _verdicts(self, embeddings: list[np.ndarray], known: list[list[np.ndarray]]) -> dict[str, Verdict | None]:
         verdicts: dict[str, Verdict | None] = {}
-        for judge, threshold, embedding, faces in zip(self._judges, self._thresholds, embeddings, known, strict=True):
+        for name, threshold, embedding, faces in zip(self._names, self._thresholds, embeddings, known, strict=True):
             best = max((float(each @ embedding) for each in faces), default=None)
-            verdicts[judge.name] = None if best is None else Verdict(best, best > threshold)
+            verdicts[name] = None if best is None else Verdict(best, best > threshold)
         return verdicts
 
     def _sure_faces(self, image: np.ndarray) -> list[Face]:

@@ -1,10 +1,9 @@
-"""DeepFace's recognisers and its MTCNN.
+"""DeepFace's recognisers.
 
 Only its inner modules are imported. `deepface.DeepFace` would switch TensorFlow over to Keras 2.
 """
 
 import sys
-import threading
 from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
@@ -13,8 +12,7 @@ import numpy as np
 
 from auramask_rt.evaluate.recogniser import Recogniser
 from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE
-from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
-from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.errors import AurartError, require_extra
 
 # DeepFace's module for each, and its name for the addresses of the weights.
 MODELS = {
@@ -72,29 +70,3 @@ def _weights(name: str) -> Path:
             return Path(weight_utils.download_weights_if_necessary(path.name, addresses))
     except ValueError as error:
         raise AurartError(f"can't download {name}'s weights. Fetch {addresses[-1]} and put it at {path}") from error
-
-
-class Mtcnn:
-    """The detector of the paper's measurements."""
-
-    path = Path("mtcnn")
-    sure_score = 0.0
-
-    def __init__(self) -> None:
-        require_extra("deepface", "deepface")
-        if not (is_installed("mtcnn") and is_installed("tensorflow")):
-            raise AurartError("DeepFace's MTCNN is not installed; run: pip install mtcnn tensorflow")
-        from deepface.models.face_detection.MtCnn import MtCnnClient
-
-        self._network, self._lock = MtCnnClient().model, threading.Lock()
-
-    def __call__(self, image: np.ndarray) -> list[Face]:
-        with self._lock:
-            found = self._network.detect_faces(image)
-        points = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
-        faces = []
-        for each in sorted(found, key=lambda each: -each["confidence"]):
-            left, top, width, height = each["box"]
-            landmarks = np.array([each["keypoints"][name] for name in points], float)
-            faces.append(Face(np.array([left, top, left + width, top + height], float), landmarks, each["confidence"]))
-        return faces

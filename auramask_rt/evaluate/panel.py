@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from auramask_rt.evaluate.pairs import Pairs
-from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
+from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, names_of, shared_mean, unit
 from auramask_rt.evaluate.recognisers import JudgeDetector
 from auramask_rt.evaluate.report import Group, Intervals, Row, Shares, wilson_interval
 from auramask_rt.runtime.errors import AurartError
@@ -28,9 +28,7 @@ Sightings = dict[Path, Sighting]
 
 class Panel:
     def __init__(self, pairs: Pairs, recognisers: Sequence[Recogniser], detector: JudgeDetector) -> None:
-        self._names = [recogniser.name for recogniser in recognisers]
-        if len(set(self._names)) < len(recognisers):
-            raise AurartError("two judges have the same file name")
+        self._names = names_of(recognisers)
         self._pairs, self._recognisers, self._detector = pairs, recognisers, detector
         self.clean = self.sightings("originals", list(pairs.people), lambda path: read_photo(path).pixels)
         stacks = zip(recognisers, _stacks(list(self.clean.values())), strict=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE, fit_similarity, resample
+from auramask_rt.runtime.align import FACE_SIZE, FACE_TEMPLATE, cut_face
 from auramask_rt.runtime.defenses.frame import PAPER_SIDE
 
 Distance = Callable[[np.ndarray, np.ndarray], float]
@@ -42,7 +42,7 @@ MEASURES: dict[str, Distance] = {
 
 
 def aligned(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    return resample(image, fit_similarity(landmarks, FACE_TEMPLATE), (FACE_SIZE, FACE_SIZE))
+    return cut_face(image, landmarks, FACE_TEMPLATE, (FACE_SIZE, FACE_SIZE)).pixels
 
 
 def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:

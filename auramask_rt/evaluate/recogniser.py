@@ -1,6 +1,7 @@
 """A face recogniser: an ONNX file, and beside it a JSON file with its alignment template."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from auramask_rt.runtime.align import cut_face
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face
-from auramask_rt.runtime.ledger import digest
+from auramask_rt.runtime.files import digest
 from auramask_rt.runtime.sessions import open_session
 
 FALSE_ACCEPT_RATE = 0.001
@@ -60,6 +61,14 @@ class Recogniser:
 
     def _as_input(self, crop: np.ndarray) -> np.ndarray:
         return crop.transpose(2, 0, 1)[None].astype(np.float32) / 255
+
+
+def names_of(judges: Sequence[Recogniser]) -> list[str]:
+    """Results are kept by name, so no two may share one."""
+    names = [judge.name for judge in judges]
+    if shared := [name for name in names if names.count(name) > 1]:
+        raise AurartError(f"two judges are both called {shared[0]}; give each once, or rename one")
+    return names
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from auramask_rt.evaluate.deepface import MODELS, DeepFaceRecogniser, Mtcnn
+from auramask_rt.evaluate.deepface import MODELS, DeepFaceRecogniser
+from auramask_rt.evaluate.mtcnn import Mtcnn
 from auramask_rt.evaluate.recogniser import Recogniser
 from auramask_rt.runtime.detector import Detector
 from auramask_rt.runtime.errors import AurartError

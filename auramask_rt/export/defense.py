@@ -14,20 +14,16 @@ from auramask_rt.export.int8 import quantised
 from auramask_rt.export.profile import Profile
 from auramask_rt.export.sources import open_source
 from auramask_rt.export.triton import model_folder, write_triton_model
-from auramask_rt.runtime.backends import fingerprint, open_backend
-from auramask_rt.runtime.backends.devices import gpu_name
+from auramask_rt.export.writing import check_replaceable, save_graph, write_engine
+from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from auramask_rt.runtime.description import METADATA_KEY, Description, EngineSettings
+from auramask_rt.runtime.description import Description, EngineSettings
 from auramask_rt.runtime.engine import (
-    NOT_INSTALLED,
-    build_engine,
     builds_on_the_gpu,
-    installed_libraries,
-    library_version,
 )
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import engine_graph, half_precision, read_graph
+from auramask_rt.runtime.graphs import engine_graph, half_precision
 
 MOST_COMPARED = 32
 
@@ -69,29 +65,15 @@ def export_defense(
         graph = half_precision(graph)
     description = _write_graph(graph, description, output, comparer)
 
-    files, notes, plan = [output], [], output.with_suffix(".engine")
-    if profile.engine:
-        built, note = _write_engine(output, plan, comparer)
-        files += [plan] * built
-        notes.append(note)
-    if plan.exists() and plan not in files:
-        notes.append(f"{plan} is from an earlier export, and was not updated.")
+    engines, notes = write_engine(
+        output, profile.engine, lambda engine: comparer.compare("engine", engine, description.engine.precision)
+    )
+    files = [output, *engines]
     if triton_folder:
         # Triton loads TensorRT's plans, and not TensorRT-RTX's.
         write_triton_model(triton_folder, files[-1] if builds_on_the_gpu() else output, description)
         files.append(triton_folder)
     return Exported(description, count, comparer.comparisons, files, notes)
-
-
-def check_replaceable(output: Path, source: Path) -> None:
-    if not output.exists():
-        return
-    if output.samefile(source):
-        raise AurartError(f"{source}: the output would replace it")
-    try:
-        read_graph(output)
-    except AurartError as error:
-        raise AurartError(f"{output}: exists and is not an earlier export. Choose another name with -o.") from error
 
 
 def _retargeted(description: Description, profile: Profile, source: Path) -> Description:
@@ -106,12 +88,8 @@ def _retargeted(description: Description, profile: Profile, source: Path) -> Des
 def _write_graph(graph: onnx.ModelProto, description: Description, output: Path, comparer: Comparer) -> Description:
     with atomic_path(output) as partial:
 
-        def save(model: onnx.ModelProto) -> None:
-            onnx.helper.set_model_props(model, {METADATA_KEY: description.to_json()})
-            onnx.save(model, partial)
-
         def reloaded(model: onnx.ModelProto, precision: str, purpose: str = "") -> OnnxRuntimeBackend:
-            save(model)
+            save_graph(model, description, partial)
             try:
                 backend = OnnxRuntimeBackend(partial)
                 comparer.compare(f"{precision} graph{purpose}", backend, precision)
@@ -124,27 +102,5 @@ def _write_graph(graph: onnx.ModelProto, description: Description, output: Path,
         # The engine's graph is made where the engine is built, so this is the one chance to compare it.
         if (for_engine := engine_graph(graph, description)) is not graph:
             reloaded(for_engine, description.engine.precision, " for TensorRT")
-        save(graph)
+        save_graph(graph, description, partial)
     return description
-
-
-def _write_engine(graph: Path, plan: Path, comparer: Comparer) -> tuple[bool, str]:
-    """Whether an engine was built, and what to tell the user."""
-    if not installed_libraries():
-        return False, f"No engine was built: {NOT_INSTALLED}"
-    try:
-        gpu = gpu_name()
-    except AurartError as error:
-        if builds_on_the_gpu():
-            return False, f"No engine was built, since TensorRT builds on the GPU: {error}"
-        gpu = None
-    with atomic_path(plan) as partial:
-        partial.write_bytes(build_engine(graph))
-        if not gpu:
-            return True, f"{library_version()} built the engine. It has not been run: there is no GPU here."
-        backend, _ = open_backend(partial)
-        try:
-            comparer.compare("engine", backend, backend.description.engine.precision)
-        finally:
-            backend.close()
-    return True, f"{library_version()} built the engine, and it ran on the {gpu}."

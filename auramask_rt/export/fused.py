@@ -5,17 +5,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 from auramask_rt.evaluate.quality import output_psnr
-from auramask_rt.export.defense import check_replaceable
 from auramask_rt.export.faces import load_portraits
 from auramask_rt.export.fused_graph import fused_graph
+from auramask_rt.export.writing import check_replaceable, save_graph
 from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
 from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.defenses.fused import MAX_SIDE, cover_fused
-from auramask_rt.runtime.description import METADATA_KEY, Description, EngineSettings, Precision
+from auramask_rt.runtime.description import EngineSettings, Precision
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.files import atomic_path
@@ -41,17 +40,12 @@ def export_fused(
     description = replace(description, precision=precision, engine=EngineSettings(precision, max_batch=1))
     graph = fused_graph(half_precision(network) if precision == "fp16" else network, description)
     with atomic_path(output) as partial:
-        backend = _saved(graph, description, partial)
+        save_graph(graph, description, partial)
+        backend = OnnxRuntimeBackend(partial)
         if (agreement := _agreement(protector, backend)) < LOWEST_PSNR:
             raise AurartError(f"{output}: not written. It agrees with the runtime to only {agreement:.1f} dB")
-        _saved(graph, replace(description, fingerprint=fingerprint.take(backend).hex()), partial)
+        save_graph(graph, replace(description, fingerprint=fingerprint.take(backend).hex()), partial)
     return agreement
-
-
-def _saved(graph: onnx.ModelProto, description: Description, path: Path) -> OnnxRuntimeBackend:
-    onnx.helper.set_model_props(graph, {METADATA_KEY: description.to_json()})
-    onnx.save(graph, path)
-    return OnnxRuntimeBackend(path)
 
 
 def _agreement(protector: Protector, backend: OnnxRuntimeBackend) -> float:

@@ -10,7 +10,7 @@ from auramask_rt.runtime import ledger
 from auramask_rt.runtime.cluster import RemoteWriter, connected
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces import Face
-from auramask_rt.runtime.files import output_path
+from auramask_rt.runtime.files import digest, output_path
 from auramask_rt.runtime.jobs import Job, Outcome, Plan
 from auramask_rt.runtime.media import kind_of, write_protected
 from auramask_rt.runtime.parallel import parallel_map
@@ -63,7 +63,7 @@ class Batch:
             return Outcome(job.source, "failed", error=f"{job.source}: {str(error) or type(error).__name__}")
 
     def _protect(self, write: Writer, settings: str, allow_no_face: bool, job: Job) -> Outcome:
-        source_digest = ledger.digest(job.source)
+        source_digest = digest(job.source)
         # A look can leave a picture as it was, such as a black one, and that original is no output.
         if any(not each.origin.startswith(source_digest) for each in ledger.look_up(source_digest)):
             return Outcome(job.source, "own_output")
@@ -77,14 +77,14 @@ class Batch:
         with output_path(job.output) as unfinished:
             faces = len(write(job.source, unfinished, allow_no_face=allow_no_face))
             # Before the output appears, so that a kill can't leave one that looks like someone else's.
-            ledger.record(job.source, ledger.digest(unfinished), origin, faces)
+            ledger.record(job.source, digest(unfinished), origin, faces)
         return _written(job, faces, already_done=False)
 
     def _earlier_output(self, job: Job, source_digest: str) -> list[ledger.Entry]:
         if not os.path.lexists(job.output):
             return []
         may_be_ours = job.output.is_file() and _identity(job.output) not in self._originals
-        entries = ledger.look_up(ledger.digest(job.output)) if may_be_ours else []
+        entries = ledger.look_up(digest(job.output)) if may_be_ours else []
         if not (entries := [each for each in entries if each.came_from(job.source, source_digest)]):
             raise AurartError(
                 f"{job.source}: {job.output} exists and is not an earlier copy of it, so it was left alone. "

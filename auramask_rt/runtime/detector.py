@@ -73,21 +73,22 @@ def scout_path(detector: Path) -> Path:
 def _without_parts(faces: list[Face]) -> list[Face]:
     """An eye or a cheek can pass for a small face, and would be changed twice. `faces` come surest first."""
     kept: list[Face] = []
-    features = np.empty((0, 2))
+    features, sure_boxes = np.empty((0, 2)), np.empty((0, 4))
     for face in faces:
         # The middle half only, so that a face which peers from behind another is kept.
-        reach = (face.box[2:] - face.box[:2]) / 4
-        holds_a_feature = (np.abs(features - face.centre) <= reach).all(axis=1).any()
-        if not holds_a_feature and (face.score >= BUNDLED_SURE_SCORE or not any(_lies_on(face, each) for each in kept)):
+        near = np.abs(features - face.centre) <= (face.box[2:] - face.box[:2]) / 4
+        is_sure = face.score >= BUNDLED_SURE_SCORE
+        if not (near[:, 0] & near[:, 1]).any() and (is_sure or not _lies_on_any(face, sure_boxes)):
             kept.append(face)
             features = np.vstack([features, face.landmarks])
+            sure_boxes = np.vstack([sure_boxes, face.box]) if is_sure else sure_boxes
     return kept
 
 
-def _lies_on(face: Face, other: Face) -> bool:
-    margin = face.size / 4
-    inside = (face.box[:2] > other.box[:2] - margin).all() and (face.box[2:] < other.box[2:] + margin).all()
-    return bool(inside) and other.score >= BUNDLED_SURE_SCORE and face.size < other.size * 0.6
+def _lies_on_any(face: Face, boxes: np.ndarray) -> bool:
+    margin, lows, highs = face.size / 4, boxes[:, :2], boxes[:, 2:]
+    inside = ((face.box[:2] > lows - margin) & (face.box[2:] < highs + margin)).all(axis=1)
+    return bool((inside & (face.size < (highs - lows).max(axis=1) * 0.6)).any())
 
 
 def _merge(scores: np.ndarray, weights: np.ndarray, points: np.ndarray) -> list[Face]:

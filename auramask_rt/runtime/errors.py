@@ -1,5 +1,6 @@
 """Errors that users are meant to read."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -18,8 +19,13 @@ def is_installed(module: str) -> bool:
         return False
 
 
+def pip_command(arguments: str) -> str:
+    """A bare `pip` may belong to another environment."""
+    return f'"{sys.executable}" -m pip {arguments}' if " " in sys.executable else f"{sys.executable} -m pip {arguments}"
+
+
 def install_command(extra: str) -> str:
-    return f'in the project\'s folder, run: pip install ".[{extra}]"'
+    return "run: " + pip_command(f'install "auramask-rt[{extra}]"')
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -37,11 +37,12 @@ class Face:
 
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Intersection over union of every box with every other."""
-    low = np.maximum(boxes[:, None, :2], others[:, :2])
-    high = np.minimum(boxes[:, None, 2:], others[:, 2:])
-    shared = np.clip(high - low, 0, None).prod(axis=2)
-    areas = [(each[:, 2:] - each[:, :2]).prod(axis=1) for each in (boxes, others)]
-    return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
+    (left, top, right, bottom), theirs = boxes.T[..., None], others.T
+    across = np.minimum(right, theirs[2]) - np.maximum(left, theirs[0])
+    down = np.minimum(bottom, theirs[3]) - np.maximum(top, theirs[1])
+    shared = np.maximum(across, 0) * np.maximum(down, 0)
+    areas = (right - left) * (bottom - top) + (theirs[2] - theirs[0]) * (theirs[3] - theirs[1])
+    return shared / np.maximum(areas - shared, 1e-9)
 
 
 def same_face(face: Face, others: list[Face]) -> Face | None:

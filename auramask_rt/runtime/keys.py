@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from auramask_rt.runtime.description import Description
@@ -28,7 +29,7 @@ def with_key(crop: np.ndarray, key: np.ndarray) -> np.ndarray:
     """A keyed network's input. One tensor, so that every backend and server runs it like any other defense."""
     plane = np.zeros(crop.shape[:2], np.uint8)
     plane[0, :KEY_BYTES] = key
-    return np.dstack([crop, plane])
+    return cv2.merge([crop, plane])
 
 
 def network_input(description: Description, crops: Sequence[np.ndarray], keys: Sequence[np.ndarray]) -> np.ndarray:

@@ -33,14 +33,6 @@ class Entry:
         return self.place == _place(source, self.content) or self.origin.startswith(source_digest)
 
 
-def digest(path: Path) -> str:
-    result = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            result.update(chunk)
-    return result.hexdigest()
-
-
 def _place(source: Path, content: str) -> str:
     return hashlib.sha256(os.fsencode(source.resolve()) + content.encode()).hexdigest()
 

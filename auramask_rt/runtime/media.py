@@ -13,11 +13,11 @@ from auramask_rt.runtime.faces import Face
 from auramask_rt.runtime.folders import SUFFIXES
 from auramask_rt.runtime.photo import open_image, read_photo
 from auramask_rt.runtime.saving import save_photo
+from auramask_rt.runtime.video import VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
     from auramask_rt.runtime.protector import Protector
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm"}
 # Matroska's and WebM's first bytes, and the boxes that an MP4 or a MOV begins with.
 EBML, FIRST_BOXES = b"\x1a\x45\xdf\xa3", (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 

@@ -13,7 +13,7 @@ from auramask_rt.runtime.photo import Photo
 JPEG_QUALITY = 92
 PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     "PNG": {"compress_level": 3},
-    "WEBP": {"quality": 92},
+    "WEBP": {"quality": 92, "method": 2},
     "HEIF": {"quality": 60, "enc_params": {"preset": "ultrafast"}},
     "AVIF": {"quality": 85, "speed": 9},
     "TIFF": {"compression": "tiff_lzw"},

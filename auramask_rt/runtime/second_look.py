@@ -1,6 +1,7 @@
 """Shows the detector each candidate again: upright, mirrored and at a good size. Few false finds pass twice."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from auramask_rt.runtime.align import resample_pyramid, transform
 from auramask_rt.runtime.exposure import brightened
 from auramask_rt.runtime.faces import Face, overlaps
+from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.yunet import YuNetLike
 
 FACE, SIDE, COLUMNS = 56, 96, 6
@@ -56,15 +58,15 @@ def _roll(face: Face) -> float:
 
 
 def look_again(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
-    sheets = (views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2))
-    return [face for sheet in sheets for face in _look_at_sheet(network, pyramid, sheet)]
+    sheets = [views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2)]
+    return [face for faces in parallel_map(partial(_look_at_sheet, network, pyramid), sheets) for face in faces]
 
 
 def _look_at_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
     """Each face with the score and landmarks that it gets when it is turned by so many degrees more."""
     columns = min(len(views), COLUMNS)
     sheet = np.zeros((-(-len(views) // columns) * SIDE, columns * SIDE, 3), np.uint8)
-    placed = []
+    matrices, boxes = [], []
     for index, (face, degrees) in enumerate(views):
         centre, sides = face.centre, face.box[2:] - face.box[:2]
         zoom = min(FACE / sides.max(), 2)
@@ -75,14 +77,15 @@ def _look_at_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[tu
         view = resample_pyramid(pyramid, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
         sheet[top : top + SIDE, left : left + SIDE] = brightened(view, view[MIDDLE, MIDDLE])
         matrix[:, 2] += (left, top)
-        placed.append((face, matrix, np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom)))
+        matrices.append(matrix)
+        boxes.append(np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom))
     scores, points = network(sheet, min_score=0.05)
 
-    def seen(face: Face, matrix: np.ndarray, box: np.ndarray) -> Face:
-        agreeing = scores * (overlaps(box.reshape(1, 4), points[:, :2].reshape(-1, 4))[0] > 0.4)
+    def seen(face: Face, matrix: np.ndarray, agreeing: np.ndarray) -> Face:
         if not agreeing.any():
             return replace(face, score=0.0)
         landmarks = transform(points[agreeing.argmax(), 2:][MIRRORED], cv2.invertAffineTransform(matrix))
         return Face(face.box, landmarks, float(agreeing.max()))
 
-    return [seen(*each) for each in placed]
+    on_each = overlaps(np.reshape(boxes, (-1, 4)), points[:, :2].reshape(-1, 4)) > 0.4
+    return list(map(seen, (face for face, _ in views), matrices, scores * on_each))

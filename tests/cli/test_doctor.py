@@ -1,4 +1,5 @@
 import json
+import sys
 
 from auramask_rt import Protector
 from auramask_rt.runtime import installation
@@ -13,6 +14,6 @@ def test_doctor_names_the_backend_that_apply_takes():
 
 def test_doctor_and_the_command_itself_give_the_fix_for_what_is_missing(monkeypatch):
     monkeypatch.setattr(installation, "is_installed", lambda module: module != "tf2onnx")
-    fix = 'tf2onnx not installed; in the project\'s folder, run: pip install ".[export]"'
+    fix = f'tf2onnx not installed; run: {sys.executable} -m pip install "auramask-rt[export]"'
     assert fix in aurart("doctor").stdout
     assert fix in aurart("export", "moon.keras").stderr

@@ -9,7 +9,8 @@ import pytest
 from deepface.modules import modeling, representation
 
 from auramask_rt import AurartError
-from auramask_rt.evaluate.deepface import MODELS, Mtcnn
+from auramask_rt.evaluate.deepface import MODELS
+from auramask_rt.evaluate.mtcnn import Mtcnn
 from auramask_rt.evaluate.recognisers import open_recogniser
 from auramask_rt.train.target import differentiable
 

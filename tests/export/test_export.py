@@ -38,7 +38,7 @@ def graph(request, protector, frame_defense, tmp_path):
 
 
 def test_an_exported_defense_describes_itself_and_is_applied(model, photos, monkeypatch):
-    monkeypatch.setattr("auramask_rt.export.defense.installed_libraries", list)
+    monkeypatch.setattr("auramask_rt.export.writing.installed_libraries", list)
     result = aurart("export", model)
     assert "fp32 graph" in result.stdout
     assert "No engine was built: neither TensorRT nor" in result.stdout

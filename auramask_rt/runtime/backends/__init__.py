@@ -6,17 +6,17 @@ from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.backends.onnx_runtime import PROVIDERS, OnnxRuntimeBackend
 from auramask_rt.runtime.engine import installed_libraries
-from auramask_rt.runtime.errors import AurartError, install_command, is_installed
+from auramask_rt.runtime.errors import AurartError, install_command, is_installed, pip_command
 from auramask_rt.runtime.sessions import available_providers, is_large
 
 # Fastest first, each with what installs it.
 INSTALL = {
     "tensorrt": f"{install_command('tensorrt-rtx')} (or the extra tensorrt, or jetson)",
-    "cuda": "pip uninstall onnxruntime, then pip install onnxruntime-gpu",
-    "directml": "on Windows, pip uninstall onnxruntime, then pip install onnxruntime-directml",
+    "cuda": f"uninstall onnxruntime, then run: {pip_command('install onnxruntime-gpu')}",
+    "directml": f"on Windows, uninstall onnxruntime, then run: {pip_command('install onnxruntime-directml')}",
     "coreml": "it comes with onnxruntime on macOS",
     "openvino": install_command("openvino"),
-    "onnxruntime": "pip install onnxruntime",
+    "onnxruntime": f"run: {pip_command('install onnxruntime')}",
 }
 BACKENDS = ("auto", *INSTALL)
 

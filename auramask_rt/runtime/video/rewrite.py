@@ -12,9 +12,10 @@ from av.container import InputContainer
 from tqdm import tqdm
 
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.video import MUXERS
 from auramask_rt.runtime.video.frames import Upright
 from auramask_rt.runtime.video.reader import count_frames, fraction, open_video, picture_stream, reading
-from auramask_rt.runtime.video.writer import MUXERS, USUAL_RATE, VideoSettings, VideoWriter
+from auramask_rt.runtime.video.writer import USUAL_RATE, VideoSettings, VideoWriter
 
 
 def rewrite_video(source: Path, target: Path, change: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]) -> None:

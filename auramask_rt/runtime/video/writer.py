@@ -11,7 +11,6 @@ from av.video.reformatter import VideoReformatter
 
 from auramask_rt.runtime.video.frames import BT470BG, BT709, SMPTE170M, UNSPECIFIED
 
-MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 # Good enough to leave the protection as it was made. Without B-frames, MP4 states a variable rate's length exactly.
 H264 = "libx264", {"crf": "18", "preset": "veryfast", "bf": "0"}
 VP9 = "libvpx-vp9", {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}

@@ -1,0 +1,63 @@
+"""Writes an export's files: its graph, and an engine beside it."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import onnx
+
+from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.backends.base import Backend
+from auramask_rt.runtime.backends.devices import gpu_name
+from auramask_rt.runtime.description import METADATA_KEY, Description
+from auramask_rt.runtime.engine import (
+    NOT_INSTALLED,
+    build_engine,
+    builds_on_the_gpu,
+    installed_libraries,
+    library_version,
+)
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.graphs import read_graph
+
+
+def check_replaceable(output: Path, source: Path) -> None:
+    if not output.exists():
+        return
+    if output.samefile(source):
+        raise AurartError(f"{source}: the output would replace it")
+    try:
+        read_graph(output)
+    except AurartError as error:
+        raise AurartError(f"{output}: exists and is not an earlier export. Choose another name with -o.") from error
+
+
+def save_graph(graph: onnx.ModelProto, description: Description, path: Path) -> None:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: description.to_json()})
+    onnx.save(graph, path)
+
+
+def write_engine(
+    graph: Path, wanted: bool, check: Callable[[Backend], object] = lambda _: None
+) -> tuple[list[Path], list[str]]:
+    """The engine, if one was built, and what to tell the user. With a GPU it must first run, and pass `check`."""
+    plan = graph.with_suffix(".engine")
+    stale = [f"{plan} is from an earlier export, and was not updated."] * plan.exists()
+    if not wanted:
+        return [], stale
+    if not installed_libraries():
+        return [], [f"No engine was built: {NOT_INSTALLED}", *stale]
+    try:
+        gpu = gpu_name()
+    except AurartError as error:
+        if builds_on_the_gpu():
+            return [], [f"No engine was built, since TensorRT builds on the GPU: {error}", *stale]
+        gpu = None
+    with atomic_path(plan) as partial:
+        partial.write_bytes(build_engine(graph))
+        if not gpu:
+            return [plan], [f"{library_version()} built the engine. It has not been run: there is no GPU here."]
+        with closing(open_backend(partial)[0]) as backend:
+            check(backend)
+    return [plan], [f"{library_version()} built the engine, and it ran on the {gpu}."]
