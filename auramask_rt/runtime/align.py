@@ -41,38 +41,40 @@ def footprint(matrix: np.ndarray, size: tuple[int, int], shape: tuple[int, ...])
     return int(low[0]), int(low[1]), int(high[0]), int(high[1])
 
 
-def needs_halving(matrix: np.ndarray) -> bool:
-    """Whether `matrix` shrinks a picture so much that bilinear sampling would skip some of its pixels."""
-    return scale_of(matrix) <= 0.6
+def shrink_of(matrix: np.ndarray) -> int:
+    """The side of the squares that are averaged before a picture goes through `matrix`."""
+    return int(1 / scale_of(matrix) + 1 / 3)
 
 
-def halved(image: np.ndarray) -> np.ndarray:
-    """OpenCV halves ten times as fast as it shrinks by any other factor."""
-    height, width = image.shape[0] // 2, image.shape[1] // 2
-    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+def shrunk(image: np.ndarray, shrink: int) -> np.ndarray:
+    height, width = image.shape[0] // shrink, image.shape[1] // shrink
+    return cv2.resize(image[: shrink * height, : shrink * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
 def resample(
     image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """`cv2.warpAffine` to `size` (width, height), without its aliasing when it shrinks."""
-    while needs_halving(matrix) and min(image.shape[:2]) >= 2:
+    while 1 < (shrink := shrink_of(matrix)) <= min(image.shape[:2]):
+        # OpenCV halves ten times as fast. But halving in place of a third blurs a crop, and that weakens a defense.
+        shrink = 2 if shrink > 3 else shrink
         left, top, right, bottom = footprint(matrix, size, image.shape)
-        left, top = min(left, image.shape[1] - 2), min(top, image.shape[0] - 2)
-        image = halved(image[top : max(bottom, top + 2), left : max(right, left + 2)])
-        matrix = _after_halving(matrix, (left, top))
+        left, top = min(left, image.shape[1] - shrink), min(top, image.shape[0] - shrink)
+        image = shrunk(image[top : max(bottom, top + shrink), left : max(right, left + shrink)], shrink)
+        matrix = _after_shrinking(matrix, shrink, (left, top))
     return cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderMode=border)
 
 
 def resample_pyramid(pyramid: list[np.ndarray], matrix: np.ndarray, size: tuple[int, int], border: int) -> np.ndarray:
-    """`resample` of the first picture, where each further one is the last `halved`."""
-    if len(pyramid) > 1 and needs_halving(matrix):
-        return resample_pyramid(pyramid[1:], _after_halving(matrix, (0, 0)), size, border)
+    """`resample` of the first picture, where each further one is half the last."""
+    if len(pyramid) > 1 and shrink_of(matrix) > 1:
+        return resample_pyramid(pyramid[1:], _after_shrinking(matrix, 2, (0, 0)), size, border)
     return resample(pyramid[0], matrix, size, border)
 
 
-def _after_halving(matrix: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
-    return matrix @ [[2, 0, corner[0] + 0.5], [0, 2, corner[1] + 0.5], [0, 0, 1]]
+def _after_shrinking(matrix: np.ndarray, shrink: int, corner: tuple[int, int]) -> np.ndarray:
+    left, top = np.add(corner, (shrink - 1) / 2)
+    return matrix @ [[shrink, 0, left], [0, shrink, top], [0, 0, 1]]
 
 
 @dataclass(frozen=True, eq=False)

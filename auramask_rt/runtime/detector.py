@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.align import halved
+from auramask_rt.runtime.align import shrunk
 from auramask_rt.runtime.exposure import brightened
 from auramask_rt.runtime.faces import SAME_FACE_OVERLAP, Face, overlaps
 from auramask_rt.runtime.second_look import look_again, reviewed
@@ -44,7 +44,7 @@ class Detector:
         found: list[tuple[np.ndarray, ...]] = []
         pyramid = [image]
         while max(pyramid[-1].shape[:2]) > LARGEST_FACE and min(pyramid[-1].shape[:2]) >= 2:
-            pyramid.append(halved(pyramid[-1]))
+            pyramid.append(shrunk(pyramid[-1], 2))
         first = int(image.shape[0] * image.shape[1] > full_size_pixels and len(pyramid) > 1)
         for halvings, level in enumerate(pyramid[first:], first):
             scores, points = self._scout(brightened(level, glance), CANDIDATE_SCORE)

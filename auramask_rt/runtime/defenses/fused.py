@@ -9,7 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, needs_halving, transform
+from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
 from auramask_rt.runtime.defenses.face import boost
 from auramask_rt.runtime.description import FACE_PIXELS, SWITCH_PIXELS, Description
 from auramask_rt.runtime.errors import AurartError
@@ -37,7 +37,7 @@ def packed(
     numbers[:, REACH] = HALF_CROP, 0
     for row, (landmarks, key) in zip(numbers, faces, strict=False):
         to_crop = fit_similarity(landmarks, CROP_TEMPLATE)
-        to_frame, is_large = cv2.invertAffineTransform(to_crop), needs_halving(to_crop)
+        to_frame, is_large = cv2.invertAffineTransform(to_crop), shrink_of(to_crop) > 1
         row[CENTRE], row[REACH] = transform(np.full(2, HALF_CROP - 0.5), to_frame), to_frame[:, 0] * HALF_CROP
         row[SPREAD], row[STRENGTH], row[KEY] = is_large, strength * boost(to_crop, load_look(description.look)), key
     values = (np.concatenate([[look] * SWITCH_PIXELS, numbers.ravel()]) * STEPS + ZERO).round().astype("<u4")
