@@ -29,7 +29,13 @@ HEADINGS = {
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, metavar="DIR", help="[default: NAME-protected, beside the input]")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="DIR",
+    help="The folder to write.  [default: NAME-protected, beside the input]",
+)
 @options.look
 @options.strength
 @options.protector_options
@@ -40,9 +46,9 @@ HEADINGS = {
 def apply(
     inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, ray: str | None, as_json: bool, **settings: Any
 ) -> None:
-    """Write protected copies of photos and videos, or of folders of them.
+    """Write protected copies of photos and videos.
 
-    The exit status is 1 if any file failed.
+    INPUTS are files or folders. The exit status is 1 if any file failed.
     """
     started = time.perf_counter()
     batch = Batch(inputs, output)

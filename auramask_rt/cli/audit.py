@@ -44,9 +44,10 @@ def audit(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    """Check whether recognisers still match the PROTECTED photos with their ORIGINALS.
+    """Check whether protected photos still match their originals.
 
-    The exit status is 1 if a face still matches, or if a file could not be checked.
+    ORIGINALS and PROTECTED are two files or two folders. The exit status is 1 if a face still matches, or if a file
+    could not be checked.
     """
     source, shared = originals.resolve(), protected.resolve()
     output = output or source.with_name(f"{source.name if source.is_dir() else source.stem}-audit.html")

@@ -24,7 +24,11 @@ from auramask_rt.runtime.installation import KERAS_BACKENDS, require_job
     help="For bench.json and bench.png.  [default: NAME-bench, here]",
 )
 @click.option(
-    "--batch", "batches", multiple=True, type=click.IntRange(1), help="Repeatable.  [default: 1 and 4, or 64 on a GPU]"
+    "--batch",
+    "batches",
+    multiple=True,
+    type=click.IntRange(1),
+    help="A batch size. Repeatable.  [default: 1 and 4, or 64 on a GPU]",
 )
 @click.option("--seconds", default=3.0, type=click.FloatRange(0), help="How long to time each row.")
 @click.option(
@@ -32,7 +36,7 @@ from auramask_rt.runtime.installation import KERAS_BACKENDS, require_job
     "keras_backends",
     multiple=True,
     type=click.Choice(KERAS_BACKENDS),
-    help="Repeatable.  [default: all that are installed]",
+    help="What to run Keras on. Repeatable.  [default: all that are installed]",
 )
 @options.faces
 @options.hint_options
@@ -47,7 +51,10 @@ def bench(
     as_json: bool,
     **hints: Any,
 ) -> None:
-    """Time a defense in Keras and on every backend and precision here. MODEL is whatever export takes."""
+    """Time a defense in Keras and on every backend here.
+
+    MODEL is whatever export takes.
+    """
     require_job("bench")
     use_keras("tensorflow")
     from auramask_rt.bench.report import draw_plot, table

@@ -58,7 +58,10 @@ def export(model: Path, output: Path | None, scenes: Path | None) -> None:
 @options.detector_source
 @options.as_json
 def evaluate(scenes: Path, portraits: Path | None, detector: str | None, as_json: bool) -> None:
-    """Count the faces found in SCENES, a JSON file of boxes beside a folder of the same name."""
+    """Count the faces that a detector finds.
+
+    SCENES is a JSON file of boxes, beside a folder of photos that has the same name.
+    """
     report = evaluate_detector(detector, scenes)
     poses = found_by_pose(Detector(detector), portraits) if portraits else {}
     if as_json:

@@ -15,7 +15,7 @@ from auramask_rt.runtime.protector import Protector
 @options.defense
 @options.as_json
 def doctor(defense: str, as_json: bool) -> None:
-    """Say what is installed, what apply will use, and how to get what is missing."""
+    """Say what works here, and how to get what is missing."""
     with Protector(defense) as protector:
         chosen, path = protector.backend.name, protector.defense
     sections = {

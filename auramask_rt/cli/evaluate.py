@@ -44,7 +44,9 @@ ALL = "all"
     metavar="NAME|all",
     help="A look to measure under. Repeatable.",
 )
-@click.option("--strength", "strengths", multiple=True, type=options.STRENGTH, help="Repeatable.  [default: 1]")
+@click.option(
+    "--strength", "strengths", multiple=True, type=options.STRENGTH, help="As in apply. Repeatable.  [default: 1]"
+)
 @click.option(
     "--condition",
     "conditions",
@@ -66,12 +68,19 @@ ALL = "all"
     "--pgd", multiple=True, metavar="FILE|NAME", help="Add a per-photo attack on this recogniser. Repeatable."
 )
 @click.option(
-    "--defense", "defenses", multiple=True, default=[DEFAULT_DEFENSE], metavar="NAME|FILE", help="Repeatable."
+    "--defense",
+    "defenses",
+    multiple=True,
+    default=[DEFAULT_DEFENSE],
+    metavar="NAME|FILE",
+    help="As in apply. Repeatable.",
 )
 @options.running_options
 @options.as_json
 def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, **chosen: Any) -> None:
-    """Measure defenses: protect as apply does, save as JPEG 75, detect afresh, embed.
+    """Measure how well defenses stop recognisers.
+
+    Each photo is protected as apply does it, saved as JPEG 75, and then shown to the judges.
 
     PAIRS is a pairs file in LFW's form, or a folder of photos named PERSON_anything.jpg or PERSON/anything.jpg.
     """

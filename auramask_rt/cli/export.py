@@ -47,8 +47,8 @@ def export(
 ) -> None:
     """Turn a defense into ONNX, and into a TensorRT engine beside it.
 
-    MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, or an
-    .onnx file from an earlier export.
+    MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, an
+    .onnx file from an earlier export, or a bundled defense's name.
     """
     prepare_export(from_keras=not model.endswith(".onnx"))
     from auramask_rt.export.defense import export_defense

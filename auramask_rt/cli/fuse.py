@@ -15,10 +15,14 @@ from auramask_rt.runtime.protector import Protector
 @options.look
 @click.option("--size", default="1280x720", callback=options.size, metavar="WxH", help="The size of every frame.")
 @click.option("--max-faces", default=2, type=click.IntRange(1, 16), help="More in a frame take a further pass.")
-@click.option("--precision", default="fp16", type=click.Choice(["fp32", "fp16"]), help="The network's.")
+@click.option("--precision", default="fp16", type=click.Choice(["fp32", "fp16"]), help="Of the defense's network.")
 @click.option("--engine/--no-engine", default=True, help="Build a TensorRT engine too.")
 @click.option(
-    "-o", "--output", type=options.PATH, callback=options.ending(".onnx"), help="[default: DEFENSE-LOOK-WxH.onnx]"
+    "-o",
+    "--output",
+    type=options.PATH,
+    callback=options.ending(".onnx"),
+    help="The file to write.  [default: DEFENSE-LOOK-WxH.onnx]",
 )
 def fuse(
     defense: str,
@@ -29,7 +33,10 @@ def fuse(
     engine: bool,
     output: Path | None,
 ) -> None:
-    """Make one graph of a look, a face defense and the compositing, so that a GPU does all three."""
+    """Make one graph that does a frame's work on a GPU.
+
+    It holds a look, a face defense and the compositing, for frames of one size.
+    """
     prepare_export(from_keras=False)
     from auramask_rt.export.fused import export_fused
     from auramask_rt.export.writing import write_engine

@@ -88,7 +88,9 @@ def judge_detector(default: str | None) -> Callable[[Command], Command]:
 
 
 faces = click.option(
-    "--faces", type=FOLDER, help="Photos of different people, to calibrate INT8 and to compare on.  [default: two]"
+    "--faces",
+    type=FOLDER,
+    help="Photos of different people, to calibrate INT8 and to compare on.  [default: two bundled ones]",
 )
 
 hint_options = _together(

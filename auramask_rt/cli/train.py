@@ -33,7 +33,9 @@ from auramask_rt.runtime.looks import LOOKS
 @click.option("--protection", type=click.Choice(["fe", "fea", "feat"]), help="The protection loss.  [default: feat]")
 @click.option("--validation-share", type=float, help="The share of the photos to hold out, such as 0.1.  [default: 0]")
 @click.option(
-    "--precision", type=click.Choice(["float32", "mixed_float16", "mixed_bfloat16"]), help="[default: float32]"
+    "--precision",
+    type=click.Choice(["float32", "mixed_float16", "mixed_bfloat16"]),
+    help="Of the defense's layers.  [default: float32]",
 )
 @options.detector_source
 @options.schedule_options
@@ -49,9 +51,9 @@ def train(
     ray: str | None,
     **overrides: Any,
 ) -> None:
-    """Train a defense, from a JSON RECIPE, from flags, or from both (flags win).
+    """Train a defense, from a JSON RECIPE or from flags.
 
-    The --sweep options can be repeated, and with either of them -o names a folder.
+    Flags win over the recipe. The --sweep options can be repeated, and with either of them -o names a folder.
     """
     prepare_training()
     from auramask_rt.train.recipe import load_defense_recipe

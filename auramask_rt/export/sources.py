@@ -14,6 +14,7 @@ from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.graphs import read_graph
 from auramask_rt.runtime.hub import download
+from auramask_rt.runtime.protector import BUNDLED_DEFENSES, defense_path
 
 HUB_PREFIX = "hf://"
 # Only these are fetched, whatever else a repo holds.
@@ -46,11 +47,9 @@ def open_source(path: Path, hints: Hints) -> Source:
 
 
 def locate(source: str | Path) -> Path:
-    """A path as it is, or a download of `hf://owner/repo` or `hf://owner/repo/file.keras`."""
+    """A path or a bundled defense, or a download of `hf://owner/repo` or `hf://owner/repo/file.keras`."""
     if not str(source).startswith(HUB_PREFIX):
-        if not Path(source).exists():
-            raise AurartError(f"{source}: no such file")
-        return Path(source)
+        return defense_path(source)
     parts = str(source).removeprefix(HUB_PREFIX).strip("/").split("/")
     repo, file = "/".join(parts[:2]), "/".join(parts[2:])
     folder = download(repo, [file] if file else KERAS_FILES)
@@ -63,8 +62,9 @@ def locate(source: str | Path) -> Path:
 
 
 def default_output(source: str | Path, precision: str | None) -> Path:
-    """Beside a file, or in the current folder for a download."""
+    """Beside a file, or in the current folder for a download or a bundled defense."""
     path = Path(Path(source).name if str(source).startswith(HUB_PREFIX) else source)
+    path = path.with_suffix(".onnx") if source in BUNDLED_DEFENSES else path
     if path.suffix == ".onnx":
         return path.with_name(f"{path.stem}-{precision or 'copy'}.onnx")
     path = path.resolve() if path.is_dir() else path

@@ -32,7 +32,9 @@ def connected(address: str) -> Iterator[Any]:
     try:
         ray.init(address, logging_level="ERROR", log_to_driver=False)
     except Exception as error:  # Ray has no common base for a bad address and a silent one
-        raise AurartError(f"can't reach a Ray cluster at {address} ({error})") from error
+        raise AurartError(
+            f"can't reach a Ray cluster at {address}. Start one with `ray start --head`. ({error})"
+        ) from error
     try:
         yield ray
     finally:
@@ -85,8 +87,7 @@ def _protect(
         source.write_bytes(content)
         try:
             protector = _protector(files, options)
-            work = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
-            faces = work.result()
+            faces = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
         except AurartError as error:
             return type(error)(str(error).removeprefix(f"{source}: "))
         return target.read_bytes(), faces

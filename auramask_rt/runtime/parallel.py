@@ -19,12 +19,10 @@ MAX_WORKERS = 8
 BAND_PIXELS, BANDS_TO_A_TASK = 1 << 16, 16
 
 
-def on_one_core(function: Callable[[], Result]) -> Future[Result]:
-    """Starts `function` in a thread of its own, for when other work has the other cores."""
-    pool = ThreadPoolExecutor(1, THREAD_NAME)
-    started = pool.submit(function)
-    pool.shutdown(wait=False)
-    return started
+def on_one_core(function: Callable[[], Result]) -> Result:
+    """For when other processes have the other cores."""
+    with ThreadPoolExecutor(1, THREAD_NAME) as pool:
+        return pool.submit(function).result()
 
 
 def in_bands(make: Callable[[slice], np.ndarray], picture: np.ndarray) -> np.ndarray:

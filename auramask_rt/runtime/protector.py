@@ -65,7 +65,9 @@ class Protector:
         if seed is not None and seed < 0:
             raise AurartError(f"the seed must be 0 or more, not {seed}")
         self.strength, self.whole_frame, self.seed = strength, whole_frame, seed
-        self.defense = _defense_path(defense)
+        self.defense = defense_path(defense)
+        if self.defense.suffix == ".keras" or self.defense.is_dir():
+            raise AurartError(f"{defense}: not an .onnx or .engine file. `aurart export` makes one from a Keras model.")
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
         self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
@@ -153,10 +155,8 @@ def check_picture(image: np.ndarray) -> np.ndarray:
     return image
 
 
-def _defense_path(defense: str | Path) -> Path:
+def defense_path(defense: str | Path) -> Path:
     path = BUNDLED_DEFENSES.get(str(defense), Path(defense))
-    if not path.is_file():
+    if not path.exists():
         raise AurartError(f"{defense}: no such file, and no bundled defense ({', '.join(BUNDLED_DEFENSES)})")
-    if path.suffix == ".keras":
-        raise AurartError(f"{path}: export it first, with `aurart export {path}`, and use the .onnx file")
     return path

@@ -171,3 +171,9 @@ def test_the_shipped_keras_file_still_gives_the_bundled_detector_and_a_scout(pro
     assert ours == pytest.approx(theirs, abs=0.01)
     assert export_scout(tmp_path / "d.onnx", BUNDLED_FACES).stat().st_size < plain.path.stat().st_size / 3
     assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(plain(astronaut)[0].landmarks, abs=2)
+
+
+def test_a_bundled_defense_is_exported_by_name_into_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert aurart("export", "face-et", "--profile", "jetson").exit_code == 0
+    assert Protector(tmp_path / "face-et-fp16.onnx").backend.description.engine.max_batch == 4

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,6 @@ from auramask_rt.runtime.faces import Face, same_face
 from auramask_rt.runtime.keys import draw_key, key_source
 from auramask_rt.runtime.live.newest import newest
 from auramask_rt.runtime.motion.tracker import Step, Track, Tracker
-from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector, check_picture
 
 # After this long, a face that was lost is taken to have left.
@@ -68,11 +68,10 @@ class Live:
             self._key = draw_key(key_source(self._protector.seed, frame))
             self._last = LiveFrame(np.full_like(frame, BLANK_LEVEL), [], captured)
         try:
-            meanwhile = on_one_core(lambda: self._cover_expected(frame))
-            try:
+            with ThreadPoolExecutor(1) as other_core:
+                meanwhile = other_core.submit(self._cover_expected, frame)
                 found = self._protector.detector.in_frame(frame)
-            finally:
-                expectations, image = meanwhile.result()
+            expectations, image = meanwhile.result()
             step = self._tracker.step(frame, expectations, found)
             if not (held := self._doubt(step, captured)):
                 image = self._completed(frame, image, list(filter(None, expectations.values())), step)
