@@ -33,10 +33,12 @@ def swaying(picture, count):
     return (np.roll(picture, round(40 * np.sin(index / 10)), axis=1) for index in range(count))
 
 
-def write_album(folder, picture, count):
+def write_album(folder, picture, count, **tags):
     folder.mkdir(exist_ok=True)
     for index in range(count):
-        Image.fromarray(np.roll(picture, (index // 40, index % 40), (0, 1))).save(folder / f"{index}.jpg", quality=92)
+        Image.fromarray(np.roll(picture, (index // 40, index % 40), (0, 1))).save(
+            folder / f"{index}.jpg", quality=92, **tags
+        )
     return folder
 
 

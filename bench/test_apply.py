@@ -8,12 +8,13 @@ from itertools import cycle
 import numpy as np
 import pilgram2
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from auramask_rt import LOOKS, Live, Protector
 from auramask_rt.runtime.looks import FILTERS, load_look
 from auramask_rt.runtime.saving import JPEG_QUALITY
 from bench.inputs import apply, resized, swaying, write_album, write_clip
+from tests.profiles import DISPLAY_P3, profile_named_srgb
 
 PHOTOS, FRAMES = 20, 150
 
@@ -22,9 +23,16 @@ def afresh(benchmark, job, source, output, rounds=3):
     benchmark.pedantic(job, (source, output), setup=lambda: shutil.rmtree(output, ignore_errors=True), rounds=rounds)
 
 
-@pytest.fixture(scope="module")
-def album(tmp_path_factory):
-    return write_album(tmp_path_factory.mktemp("album"), resized(4000, 3000), PHOTOS)
+@pytest.fixture(scope="module", params=["plain", "phone"])
+def album(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param, numbered=False)
+    if request.param == "plain":
+        return write_album(folder, resized(4000, 3000), PHOTOS)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    return write_album(
+        folder, np.rot90(resized(4000, 3000)), PHOTOS, exif=exif, icc_profile=profile_named_srgb(DISPLAY_P3)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +62,9 @@ def importing_keras(*_):
     subprocess.run([sys.executable, "-c", "import keras"], check=True, capture_output=True)
 
 
-@pytest.mark.benchmark(group=f"{PHOTOS} photos of 12 MP")
 @pytest.mark.parametrize("job", [apply, with_pilgram])
 def test_an_album(benchmark, album, tmp_path, job):
+    benchmark.group = f"{PHOTOS} {album.name} photos of 12 MP"
     afresh(benchmark, job, album, tmp_path / "out")
     assert len(list((tmp_path / "out").iterdir())) == PHOTOS
 
