@@ -134,7 +134,9 @@ class Protector:
     @cached_property
     def settings(self) -> str:
         """A digest of everything that decides an output."""
-        models = b"".join(path.read_bytes() for path in (self.defense, *self.detector.files))
+        # The bundled scout changes only with the bundled detector.
+        detectors = self.detector.files if self.detector.source else [self.detector.path]
+        models = b"".join(path.read_bytes() for path in (self.defense, *detectors))
         chosen = f"{self.look.name} {self.strength:g} {self.whole_frame} {self.seed}"
         return hashlib.sha256(models + chosen.encode()).hexdigest()
 
