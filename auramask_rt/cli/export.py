@@ -13,6 +13,7 @@ from auramask_rt.evaluate.recognisers import open_recogniser
 from auramask_rt.evaluate.report import STANDING
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.description import PRECISIONS
+from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 
 if TYPE_CHECKING:
     from auramask_rt.export.defense import Exported
@@ -50,7 +51,7 @@ def export(
     MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, an
     .onnx file from an earlier export, or a bundled defense's name.
     """
-    prepare_export(from_keras=not model.endswith(".onnx"))
+    prepare_export(from_keras=not (model.endswith(".onnx") or model in BUNDLED_DEFENSES))
     from auramask_rt.export.defense import export_defense
     from auramask_rt.export.profile import load_profile
     from auramask_rt.export.sources import default_output, locate

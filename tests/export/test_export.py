@@ -173,7 +173,8 @@ def test_the_shipped_keras_file_still_gives_the_bundled_detector_and_a_scout(pro
     assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(plain(astronaut)[0].landmarks, abs=2)
 
 
-def test_a_bundled_defense_is_exported_by_name_into_the_current_folder(tmp_path, monkeypatch):
+def test_a_bundled_defense_is_exported_by_name_and_without_keras(tmp_path, monkeypatch):
+    monkeypatch.setattr("auramask_rt.runtime.installation.is_installed", lambda module: module != "keras")
     monkeypatch.chdir(tmp_path)
     assert aurart("export", "face-et", "--profile", "jetson").exit_code == 0
     assert Protector(tmp_path / "face-et-fp16.onnx").backend.description.engine.max_batch == 4
