@@ -18,9 +18,7 @@ from auramask_rt.export.writing import check_replaceable, save_graph, write_engi
 from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.description import Description, EngineSettings
-from auramask_rt.runtime.engine import (
-    builds_on_the_gpu,
-)
+from auramask_rt.runtime.engine import builds_on_the_gpu
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.graphs import engine_graph, half_precision

@@ -71,7 +71,7 @@ class Protector:
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
         self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
-        self._cover = cover_for(self.backend, self.backend.description, self.look)
+        self._cover = cover_for(self.backend, self.backend.description, self.look, self.defense)
         if whole_frame and self.backend.description.kind != "frame":
             raise AurartError(f"{defense}: a face defense gives no whole frame")
 

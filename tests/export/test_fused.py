@@ -54,7 +54,7 @@ def test_tensorrt_rtx_builds_it(fused):
 
 
 def test_another_size_or_look_is_refused_and_a_live_stream_is_held(fused, astronaut):
-    with pytest.raises(AurartError, match="fused with the look sutro"):
+    with pytest.raises(AurartError, match=r"fused\.onnx: is fused with the look sutro"):
         Protector(fused, look="moon")
     assert "frames of 640x360, not 512x512" in Live(Protector(fused)).protect(astronaut).held
     assert "fused already" in aurart("export", fused).stderr

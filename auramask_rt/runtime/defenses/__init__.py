@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -21,10 +22,10 @@ def defense_for(description: Description) -> FaceDefense | FrameDefense:
     return FrameDefense(description) if description.kind == "frame" else FaceDefense(description)
 
 
-def cover_for(run: Callable[[np.ndarray], np.ndarray], description: Description, look: Look) -> Cover:
+def cover_for(run: Callable[[np.ndarray], np.ndarray], description: Description, look: Look, source: Path) -> Cover:
     if description.kind == "fused":
         if look.name != description.look:
-            raise AurartError(f"this defense is fused with the look {description.look}, and has no other")
+            raise AurartError(f"{source}: is fused with the look {description.look}, and has no other")
         return partial(cover_fused, run, description)
     defense = defense_for(description)
 
