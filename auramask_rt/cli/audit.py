@@ -26,13 +26,7 @@ DEFAULT_JUDGES = ("ArcFace", "Facenet512")
 @options.judge_detector(default=None)
 @click.option("--others", type=options.FOLDER, help="Other photos of the same people, to match against too.")
 @options.defense
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    callback=options.ending(".html"),
-    help="The report. It shows the original faces.  [default: NAME-audit.html, beside ORIGINALS]",
-)
+@options.output_file(".html", "The report. It shows the original faces.  [default: NAME-audit.html, beside ORIGINALS]")
 @options.as_json
 def audit(
     originals: Path,

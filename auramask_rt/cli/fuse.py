@@ -17,13 +17,7 @@ from auramask_rt.runtime.protector import Protector
 @click.option("--max-faces", default=2, type=click.IntRange(1, 16), help="More in a frame take a further pass.")
 @click.option("--precision", default="fp16", type=click.Choice(["fp32", "fp16"]), help="Of the defense's network.")
 @click.option("--engine/--no-engine", default=True, help="Build a TensorRT engine too.")
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    callback=options.ending(".onnx"),
-    help="The file to write.  [default: DEFENSE-LOOK-WxH.onnx]",
-)
+@options.output_file(".onnx", "The file to write.  [default: DEFENSE-LOOK-WxH.onnx]")
 def fuse(
     defense: str,
     look: str | None,

@@ -50,9 +50,11 @@ def size(_context: click.Context, _option: click.Parameter, text: str) -> tuple[
     return int(match[1]), int(match[2])
 
 
-onnx_output = click.option(
-    "-o", "--output", type=PATH, callback=ending(".onnx"), help="The .onnx file to write.  [default: beside MODEL]"
-)
+def output_file(suffix: str, explanation: str) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=PATH, callback=ending(suffix), help=explanation)
+
+
+onnx_output = output_file(".onnx", "The .onnx file to write.  [default: beside MODEL]")
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -46,7 +46,7 @@ class Live:
         self._awaited, self._awaited_until = 0, 0.0
 
     def protect(self, frame: np.ndarray) -> LiveFrame:
-        """The next RGB uint8 frame, in this thread."""
+        """The next RGB uint8 frame, with nothing dropped."""
         return self._protect(time.monotonic(), check_picture(frame).copy())
 
     def run(self, frames: Iterable[np.ndarray]) -> Generator[LiveFrame, None, None]:
