@@ -1,10 +1,10 @@
 """Photo filters that look like Instagram's and stop face recognisers from matching the person."""
 
 from auramask_rt.runtime.backends import BACKENDS
-from auramask_rt.runtime.batch import Batch
+from auramask_rt.runtime.batch.jobs import Outcome
+from auramask_rt.runtime.batch.runner import Batch
 from auramask_rt.runtime.errors import AurartError, NoFaceError
-from auramask_rt.runtime.faces import Face
-from auramask_rt.runtime.jobs import Outcome
+from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.live.stream import Live, LiveFrame
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import Protected, Protector

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import Any
 
 HOMES = {
-    "Auditor": "evaluate.audit",
-    "evaluate": "evaluate.verification",
+    "Auditor": "evaluate.audit.auditor",
+    "evaluate": "evaluate.verification.trials",
     "export_defense": "export.defense",
     "load_defense_recipe": "train.recipe",
-    "open_judge_detector": "evaluate.recognisers",
-    "open_recogniser": "evaluate.recognisers",
-    "pgd_method": "train.pgd",
-    "read_pairs": "evaluate.pairs",
-    "stored": "evaluate.methods",
+    "open_judge_detector": "evaluate.judges.loading",
+    "open_recogniser": "evaluate.judges.loading",
+    "pgd_method": "train.targets.pgd",
+    "read_pairs": "evaluate.verification.pairs",
+    "stored": "evaluate.verification.methods",
     "train_defense": "train.defense",
-    "write_evaluation": "evaluate.pages",
+    "write_evaluation": "evaluate.reports.pages",
 }
 __all__ = list(HOMES)
 

@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from auramask_rt.runtime.photo import read_photo
-from auramask_rt.runtime.video.writer import VideoSettings, VideoWriter
+from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.media.video.writer import VideoSettings, VideoWriter
 
 SAMPLE = read_photo(Path(__file__).parent.parent / "runtime" / "samples" / "astronaut.jpg").pixels
 

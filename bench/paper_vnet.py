@@ -7,7 +7,7 @@ import sys
 
 import keras
 
-from auramask_rt.train.frame_network import build_frame_network
+from auramask_rt.train.networks.frame import build_frame_network
 from auramask_rt.train.recipe import PaperArchitecture
 
 

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 
 from auramask_rt import LOOKS, Live, Protector
 from auramask_rt.runtime.looks import FILTERS, load_look
-from auramask_rt.runtime.saving import JPEG_QUALITY
+from auramask_rt.runtime.media.saving import JPEG_QUALITY
 from bench.inputs import apply, resized, swaying, write_album, write_clip
 from tests.profiles import DISPLAY_P3, profile_named_srgb
 

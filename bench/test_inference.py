@@ -10,12 +10,12 @@ import pytest
 from auramask_rt.bench.contenders import keras_contenders, runtime_contenders
 from auramask_rt.bench.graphs import precision_graphs, source_graph
 from auramask_rt.bench.worker import open_contender
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.description import PRECISIONS
 from auramask_rt.runtime.installation import examine_gpu
+from auramask_rt.runtime.models.metadata import PRECISIONS
 from bench.paper_vnet import save_paper_vnet
 
 HAS_GPU = examine_gpu().works
@@ -34,7 +34,7 @@ def network(request, tmp_path_factory):
     model = save_paper_vnet(folder / "paper.keras") if request.param == "paper" else shipped
     graphs, _ = precision_graphs(source_graph(model, Hints(), folder), folder, None, BATCHES[-1])
     reference, _ = open_backend(graphs["fp32"], "onnxruntime")
-    images = network_inputs(load_portraits(None), reference.description)[:1]
+    images = network_inputs(load_portraits(None), reference.metadata)[:1]
     opened = cache(lambda name: open_contender(contenders(model, graphs)[name], Hints()))
     return request.param, opened, images, reference(images)
 

@@ -12,11 +12,11 @@ import click
 import numpy as np
 
 from auramask_rt import Live, Protector
-from auramask_rt.evaluate.quality import face_quality
-from auramask_rt.evaluate.recogniser import Recogniser
-from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.video.frames import Upright
-from auramask_rt.runtime.video.rewrite import rewrite_video
+from auramask_rt.evaluate.quality.measures import face_quality
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.media.video.frames import Upright
+from auramask_rt.runtime.media.video.rewrite import rewrite_video
 
 SMALLEST, SURE = 24, 0.8
 # Against a clip with the look alone, encoded alike, untouched parts score above this and changed faces below it.

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from auramask_rt import Protector
-from auramask_rt.runtime.photo import read_photo
+from auramask_rt.runtime.media.photo import read_photo
 from tests.helpers import SAMPLES, TINY_ARCH, aurart, write_recogniser
 
 os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from auramask_rt.cli import main
 from auramask_rt.export.faces import load_portraits, network_inputs
-from auramask_rt.runtime.align import FACE_TEMPLATE
+from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "runtime" / "samples"
@@ -41,9 +41,9 @@ def logged(run):
     return series
 
 
-def crops_for(description):
+def crops_for(metadata):
     """What a defense is shown of the two bundled faces."""
-    return network_inputs(load_portraits(None), description)
+    return network_inputs(load_portraits(None), metadata)
 
 
 def difference(first, second):

@@ -4,7 +4,7 @@ import struct
 
 from PIL import ImageCms
 
-from auramask_rt.runtime.colour import SRGB
+from auramask_rt.runtime.media.colour import SRGB
 
 DISPLAY_P3 = {b"rXYZ": (0.5151, 0.2412, -0.0011), b"gXYZ": (0.2920, 0.6922, 0.0419), b"bXYZ": (0.1571, 0.0666, 0.7841)}
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from auramask_rt import Protector
-from auramask_rt.train.keras_file import load_description
+from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import ROOT, aurart
 
 VERSION_1 = ROOT / "train" / "face-base.keras"
@@ -23,7 +23,7 @@ def test_a_version_1_defense_is_exported_and_applied(astronaut, tmp_path):
     metadata.value = json.dumps(stored | {"fingerprint": json.loads(metadata.value)["fingerprint"]})
     onnx.save(graph, tmp_path / "old.onnx")
     old, new = (Protector(tmp_path / name, backend="onnxruntime") for name in ("old.onnx", "new.onnx"))
-    assert old.backend.description == new.backend.description
+    assert old.backend.metadata == new.backend.metadata
     assert np.array_equal(old.protect(astronaut).image, new.protect(astronaut).image)
 
 
@@ -35,4 +35,4 @@ def test_a_checkpoint_without_the_later_settings_resumes(tiny_recipe, trained, t
         del header["recipe"][key]
     np.savez(checkpoint, **stored | {"header": json.dumps(header)})
     assert "6/7" in aurart("train", tiny_recipe, "--steps", 7, "-o", tmp_path / "d.keras").stderr
-    assert load_description(tmp_path / "d.keras").steps == 7
+    assert load_metadata(tmp_path / "d.keras").steps == 7

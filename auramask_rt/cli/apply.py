@@ -13,10 +13,10 @@ import click
 from tqdm import tqdm
 
 from auramask_rt.cli import options
-from auramask_rt.runtime.batch import Batch
-from auramask_rt.runtime.jobs import Outcome
+from auramask_rt.runtime.batch.jobs import Outcome
+from auramask_rt.runtime.batch.runner import Batch
+from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
-from auramask_rt.runtime.video import VIDEO_SUFFIXES
 
 HEADINGS = {
     "look_only": "No face found. Written with the look alone, NOT protected:",

@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 from auramask_rt.cli import options
-from auramask_rt.evaluate.audit import RECOMPRESSION, Auditor
-from auramask_rt.evaluate.audit_report import Audit
-from auramask_rt.evaluate.pages import check_replaceable, write_page
-from auramask_rt.evaluate.recognisers import open_judge_detector, open_recogniser
-from auramask_rt.evaluate.report import STANDING
+from auramask_rt.evaluate.audit.auditor import RECOMPRESSION, Auditor
+from auramask_rt.evaluate.audit.results import Audit
+from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogniser
+from auramask_rt.evaluate.reports.pages import check_replaceable, write_page
+from auramask_rt.evaluate.reports.report import STANDING
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.protector import Protector
 

@@ -16,8 +16,8 @@ from auramask_rt.cli import options
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.live.meter import Meter
 from auramask_rt.runtime.live.stream import Live
+from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
-from auramask_rt.runtime.video import VIDEO_SUFFIXES
 
 
 def _new_video(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:

@@ -9,9 +9,9 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export, prepare_training
-from auramask_rt.evaluate.detection import SMALLEST_COUNTED, evaluate_detector
-from auramask_rt.evaluate.poses import found_by_pose
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.evaluate.detection.counts import SMALLEST_COUNTED, evaluate_detector
+from auramask_rt.evaluate.detection.poses import found_by_pose
+from auramask_rt.runtime.faces.detector import Detector
 
 
 @click.group()

@@ -10,18 +10,18 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_training
-from auramask_rt.evaluate import verification
-from auramask_rt.evaluate.conditions import CONDITIONS
-from auramask_rt.evaluate.iqa import IQA_METRICS, IqaMeasure
-from auramask_rt.evaluate.methods import Method, stored
-from auramask_rt.evaluate.pages import check_replaceable, write_evaluation
-from auramask_rt.evaluate.pairs import read_pairs, with_groups
-from auramask_rt.evaluate.perceptual import PerceptualDistance
-from auramask_rt.evaluate.quality import Distance
-from auramask_rt.evaluate.recognisers import open_judge_detector, open_recogniser
-from auramask_rt.evaluate.tables import verification_tables
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogniser
+from auramask_rt.evaluate.quality.iqa import IQA_METRICS, IqaMeasure
+from auramask_rt.evaluate.quality.measures import Distance
+from auramask_rt.evaluate.quality.perceptual import PerceptualDistance
+from auramask_rt.evaluate.reports.pages import check_replaceable, write_evaluation
+from auramask_rt.evaluate.reports.tables import verification_tables
+from auramask_rt.evaluate.verification import trials as verification
+from auramask_rt.evaluate.verification.conditions import CONDITIONS
+from auramask_rt.evaluate.verification.methods import Method, stored
+from auramask_rt.evaluate.verification.pairs import read_pairs, with_groups
 from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
+from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.protector import DEFAULT_DEFENSE, Protector
@@ -108,7 +108,7 @@ def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, *
     if html:
         write_evaluation(report, html)
     if plot:
-        from auramask_rt.evaluate.plot import tradeoff
+        from auramask_rt.evaluate.reports.plot import tradeoff
 
         with atomic_path(plot) as partial:
             partial.write_bytes(tradeoff(report))
@@ -127,7 +127,7 @@ def _attacks(pgd: tuple[str, ...], detector: str | None, seed: int | None, **_: 
     if not pgd:
         return []
     prepare_training()
-    from auramask_rt.train.pgd import pgd_method
+    from auramask_rt.train.targets.pgd import pgd_method
 
     return [pgd_method([open_recogniser(source) for source in pgd], Detector(detector), seed=seed)]
 

@@ -9,10 +9,10 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
-from auramask_rt.evaluate.recognisers import open_recogniser
-from auramask_rt.evaluate.report import STANDING
+from auramask_rt.evaluate.judges.loading import open_recogniser
+from auramask_rt.evaluate.reports.report import STANDING
 from auramask_rt.export.hints import Hints
-from auramask_rt.runtime.description import PRECISIONS
+from auramask_rt.runtime.models.metadata import PRECISIONS
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def export(
 def _summary(exported: "Exported") -> str:
     from tabulate import tabulate
 
-    description, verdicts = exported.description, exported.comparisons[0].protection
+    metadata, verdicts = exported.metadata, exported.comparisons[0].protection
     headers = [f"On {exported.faces} faces", "agreement\n(dB)"]
     headers += [f"{each.judge}, {STANDING[each.trained_against]}\nsimilarity, still matched" for each in verdicts]
     rows = [
@@ -84,10 +84,10 @@ def _summary(exported: "Exported") -> str:
         for row in exported.comparisons
     ]
     lines = [tabulate(rows, headers, floatfmt=".1f", missingval="-", disable_numparse=list(range(2, len(headers)))), ""]
-    if description.kind == "frame":
+    if metadata.kind == "frame":
         lines.append(
-            f"It imitates {description.look or 'no look'}, on faces with eyes {description.eye_distance:g} px apart."
+            f"It imitates {metadata.look or 'no look'}, on faces with eyes {metadata.eye_distance:g} px apart."
         )
-    if not verdicts and (description.precision == "int8" or not description.targets):
+    if not verdicts and (metadata.precision == "int8" or not metadata.targets):
         lines.append("Its protection was not measured. Give --judge and --faces to see it.")
     return "\n".join([*lines, *exported.notes, *(f"Wrote {click.format_filename(path)}" for path in exported.files)])

@@ -6,7 +6,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
-from auramask_rt.runtime.description import Precision
+from auramask_rt.runtime.models.metadata import Precision
 from auramask_rt.runtime.protector import Protector
 
 

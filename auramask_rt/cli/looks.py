@@ -9,8 +9,8 @@ from auramask_rt.cli import options
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.looks.sheet import draw_sheet
-from auramask_rt.runtime.photo import FORMATS, Photo, read_photo
-from auramask_rt.runtime.saving import write_photo
+from auramask_rt.runtime.media.photo import FORMATS, Photo, read_photo
+from auramask_rt.runtime.media.saving import write_photo
 
 
 @click.command()

@@ -69,8 +69,8 @@ def train(
     from auramask_rt.train.defense import train_defense
 
     click.echo(f"Checkpoints, samples.png and TensorBoard's logs go to {output.with_suffix('.run')}", err=True)
-    description = train_defense(settings, output)
-    return click.echo(f"Wrote {output} after {description.steps} steps. Next: aurart export {output}")
+    metadata = train_defense(settings, output)
+    return click.echo(f"Wrote {output} after {metadata.steps} steps. Next: aurart export {output}")
 
 
 def _sweep(runs: Any, ray: str | None) -> None:

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from auramask_rt.evaluate.quality import output_psnr
-from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import Portrait, network_inputs
 from auramask_rt.export.protection import Protection, measure_protection
 from auramask_rt.export.sources import Source
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces.recogniser import Recogniser
 
 LEAST_PSNR = {"fp32": 55.0, "fp16": 40.0, "int8": 30.0}
 
@@ -27,9 +27,9 @@ class Comparison:
 class Comparer:
     def __init__(self, source: Source, portraits: list[Portrait], judges: Sequence[Recogniser]) -> None:
         self._source = source.name
-        self._images = network_inputs(portraits, source.description)
+        self._images = network_inputs(portraits, source.metadata)
         self._expected = source.run(self._images)
-        self._protection = partial(measure_protection, judges, portraits, source.description)
+        self._protection = partial(measure_protection, judges, portraits, source.metadata)
         baselines = {"look alone": None, source.name: self._expected} if judges else {}
         self.comparisons = [Comparison(name, None, self._protection(each)) for name, each in baselines.items()]
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tf2onnx
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.graph_builder import OPSET
+from auramask_rt.runtime.models.graph_builder import OPSET
 
 
 def convert(function: Callable[[Any], dict[str, Any]], signature: tf.TensorSpec, source: Path) -> onnx.ModelProto:

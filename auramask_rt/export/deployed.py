@@ -12,11 +12,11 @@ from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.export.hints import PIXEL_RANGES, Hints
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
 from auramask_rt.runtime.defenses.frame import PAPER_EYE_DISTANCE, PAPER_SIDE
-from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS, load_look
-from auramask_rt.train.keras_file import load_description, load_network
-from auramask_rt.train.onnx_operators import Tensor
+from auramask_rt.runtime.models.metadata import Metadata
+from auramask_rt.train.storage.keras_file import load_metadata, load_network
+from auramask_rt.train.targets.onnx_operators import Tensor
 
 # A look is imitated if the network comes this near to it, in dB, and nearer than to its own input.
 IMITATION_PSNR = 20
@@ -26,16 +26,16 @@ class Deployed(keras.Model):
     def __init__(self, path: Path, hints: Hints, policy: str = "float32") -> None:
         super().__init__(name="deployed", dtype="float32")
         self.source = path
-        self.is_ours = (own := load_description(path)) is not None
+        self.is_ours = (own := load_metadata(path)) is not None
         if own:
             hints.refuse_any(path)
         self.network = load_network(path, policy)
-        self.description = own or self._describe(hints)
+        self.metadata = own or self._describe(hints)
         self._low, high = PIXEL_RANGES[hints.pixel_range]
         self._level = (high - self._low) / 255
         self.built = True
 
-    def _describe(self, hints: Hints) -> Description:
+    def _describe(self, hints: Hints) -> Metadata:
         shapes = [tuple(tensor.shape[1:]) for tensor in self.network.inputs]
         if len(shapes) != 1 or len(shapes[0]) != 3 or shapes[0][2] != 3:
             raise AurartError(f"{self.source}: must take one RGB picture of (height, width, 3), and takes {shapes}")
@@ -49,15 +49,15 @@ class Deployed(keras.Model):
         if tuple(result) != (height, width, 3):
             raise AurartError(f"{self.source}: must give a picture like its input, {(height, width, 3)}, not {result}")
         eye_distance = hints.eye_distance or PAPER_EYE_DISTANCE * min(height, width) / PAPER_SIDE
-        return Description("frame", hints.look, (height, width), eye_distance)
+        return Metadata("frame", hints.look, (height, width), eye_distance)
 
     def levels(self, images: Tensor) -> Tensor:
         """The output before it is rounded and clipped."""
         scaled = ops.cast(images, "float32") * self._level + self._low
         # The authors' networks give the picture first, and then its mask.
         answer = ops.cast(keras.tree.flatten(self.network(scaled, training=False))[0], "float32")
-        if self.description.kind == "face":
-            return ops.multiply(answer, 1 / FaceDefense(self.description).field_steps) + NO_CHANGE
+        if self.metadata.kind == "face":
+            return ops.multiply(answer, 1 / FaceDefense(self.metadata).field_steps) + NO_CHANGE
         return (answer - self._low) * (1 / self._level)
 
     def ready_to_cast(self, images: Tensor) -> Tensor:
@@ -67,11 +67,11 @@ class Deployed(keras.Model):
     def call(self, images: Tensor) -> Tensor:
         return ops.cast(self.ready_to_cast(images), "uint8")
 
-    def examined(self) -> Description:
+    def examined(self) -> Metadata:
         """The description, after a foreign network has been tried on faces and its look has been found."""
         if self.is_ours:
-            return self.description
-        crops = network_inputs(load_portraits(None), self.description)
+            return self.metadata
+        crops = network_inputs(load_portraits(None), self.metadata)
         levels = ops.convert_to_numpy(self.levels(crops))
         # Clipped flat, such an output would change nothing and so protect nothing.
         if np.mean(~(np.abs(levels - 128) < 192)) > 0.1 or levels.std() < 0.5:
@@ -83,5 +83,5 @@ class Deployed(keras.Model):
         candidates = {None: crops} | {name: list(map(load_look(name), crops)) for name in LOOKS}
         nearness = {name: cv2.PSNR(pictures, np.vstack(list(each))) for name, each in candidates.items()}
         nearest = max(nearness, key=nearness.__getitem__)
-        look = self.description.look or (nearest if nearness[nearest] >= IMITATION_PSNR else None)
-        return replace(self.description, look=look)
+        look = self.metadata.look or (nearest if nearness[nearest] >= IMITATION_PSNR else None)
+        return replace(self.metadata, look=look)

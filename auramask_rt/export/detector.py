@@ -10,15 +10,15 @@ import tensorflow as tf
 from auramask_rt.export.convert import convert
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.int8 import quantised_detector
-from auramask_rt.runtime.detector import scout_path
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces.detector import scout_path
+from auramask_rt.runtime.faces.yunet import OUTPUTS, STRIDES
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.folders import find_photos, photos_in
-from auramask_rt.runtime.photo import read_photo
-from auramask_rt.runtime.sessions import open_session
-from auramask_rt.runtime.yunet import OUTPUTS, STRIDES
+from auramask_rt.runtime.media.folders import find_photos, photos_in
+from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.models.sessions import open_session
 from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
-from auramask_rt.train.keras_file import load_network
+from auramask_rt.train.storage.keras_file import load_network
 
 TOLERANCE = 0.001
 CALIBRATION_PHOTOS, CALIBRATION_SIZE = 64, (320, 256)

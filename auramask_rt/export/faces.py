@@ -6,18 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.align import Cut, cut_face, transform
 from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.defenses.frame import portrait_template
-from auramask_rt.runtime.description import Description
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.defenses.keys import draw_key, network_input
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.folders import photos_in
-from auramask_rt.runtime.keys import draw_key, network_input
+from auramask_rt.runtime.faces.alignment import AlignedCrop, crop_face, transform
+from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS, load_look
-from auramask_rt.runtime.photo import read_photo
+from auramask_rt.runtime.media.folders import photos_in
+from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.models.locations import BUNDLED
+from auramask_rt.runtime.models.metadata import Metadata
 
-BUNDLED_FACES = Path(__file__).parent.parent / "runtime" / "bundled" / "faces"
+BUNDLED_FACES = BUNDLED / "faces"
 MOST_FACES = 96
 # Room for any defense's crop, at more detail than it takes.
 SIDE, EYE_DISTANCE = 384, 64
@@ -28,10 +29,10 @@ class Portrait:
     pixels: np.ndarray
     landmarks: np.ndarray
 
-    def cut(self, description: Description, look: str | None = None) -> tuple[np.ndarray, Cut]:
+    def cut(self, metadata: Metadata, look: str | None = None) -> tuple[np.ndarray, AlignedCrop]:
         """The picture under `look`, or the defense's own, and what the network is shown."""
-        looked = load_look(look or description.look or DEFAULT_LOOK)(self.pixels)
-        return looked, defense_for(description).cut(self.pixels, looked, self.landmarks)
+        looked = load_look(look or metadata.look or DEFAULT_LOOK)(self.pixels)
+        return looked, defense_for(metadata).cut(self.pixels, looked, self.landmarks)
 
 
 def load_portraits(folder: Path | None) -> list[Portrait]:
@@ -43,7 +44,7 @@ def load_portraits(folder: Path | None) -> list[Portrait]:
         pixels = read_photo(path).pixels
         if not (faces := detector(pixels)):
             return None
-        cut = cut_face(pixels, faces[0].landmarks, template, (SIDE, SIDE))
+        cut = crop_face(pixels, faces[0].landmarks, template, (SIDE, SIDE))
         return Portrait(cut.pixels, transform(faces[0].landmarks, cut.matrix))
 
     shuffled = (paths[index] for index in np.random.default_rng(0).permutation(len(paths)))
@@ -53,7 +54,7 @@ def load_portraits(folder: Path | None) -> list[Portrait]:
     return portraits
 
 
-def network_inputs(portraits: list[Portrait], description: Description, *, every_look: bool = False) -> np.ndarray:
+def network_inputs(portraits: list[Portrait], metadata: Metadata, *, every_look: bool = False) -> np.ndarray:
     looks, keys = cycle(LOOKS if every_look else [None]), np.random.default_rng(0)
-    crops = [portrait.cut(description, next(looks))[1].pixels for portrait in portraits]
-    return network_input(description, crops, [draw_key(keys) for _ in crops])
+    crops = [portrait.cut(metadata, next(looks))[1].pixels for portrait in portraits]
+    return network_input(metadata, crops, [draw_key(keys) for _ in crops])

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 from auramask_rt.export.convert import convert
 from auramask_rt.export.deployed import Deployed
-from auramask_rt.runtime.description import INPUT_NAME, OUTPUT_NAME
+from auramask_rt.runtime.models.metadata import INPUT_NAME, OUTPUT_NAME
 
 
 def keras_graph(deployed: Deployed) -> onnx.ModelProto:
@@ -18,9 +18,9 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
     TensorRT allows uint8 only at a graph's very ends. And given pictures channels-last, tf2onnx leaves a transpose on
     every path from the input, while given planes it needs none. A face defense starts in grey, which has no layout.
     """
-    description = deployed.description
-    inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if description.kind == "frame" else ([0, 1, 2, 3],) * 2
-    signature = tf.TensorSpec([(None, *description.input_shape)[axis] for axis in inward], tf.float32, "floats_in")
+    metadata = deployed.metadata
+    inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if metadata.kind == "frame" else ([0, 1, 2, 3],) * 2
+    signature = tf.TensorSpec([(None, *metadata.input_shape)[axis] for axis in inward], tf.float32, "floats_in")
 
     def in_floats(images: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"floats_out": tf.transpose(deployed.ready_to_cast(tf.transpose(images, outward)), inward)}
@@ -38,7 +38,7 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
     model.graph.node.insert(1, turn("levels_in", "floats_in", inward))
     model.graph.node.append(turn("floats_out", "levels_out", outward))
     model.graph.node.append(step("Cast", "levels_out", OUTPUT_NAME, to=TensorProto.UINT8))
-    ends = [(INPUT_NAME, description.input_shape), (OUTPUT_NAME, description.output_shape)]
+    ends = [(INPUT_NAME, metadata.input_shape), (OUTPUT_NAME, metadata.output_shape)]
     for tensor, (name, shape) in zip((model.graph.input[0], model.graph.output[0]), ends, strict=True):
         tensor.CopyFrom(helper.make_tensor_value_info(name, TensorProto.UINT8, ["batch", *shape]))
     return model

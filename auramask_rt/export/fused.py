@@ -6,20 +6,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import load_portraits
 from auramask_rt.export.fused_graph import fused_graph
 from auramask_rt.export.writing import check_replaceable, save_graph
-from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
-from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from auramask_rt.runtime.defenses import fingerprint
 from auramask_rt.runtime.defenses.fused import MAX_SIDE, cover_fused
-from auramask_rt.runtime.description import EngineSettings, Precision
+from auramask_rt.runtime.defenses.keys import draw_key
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
+from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import half_precision, read_graph
-from auramask_rt.runtime.keys import draw_key
+from auramask_rt.runtime.models.graphs import half_precision, read_graph
+from auramask_rt.runtime.models.metadata import EngineSettings, Precision
 from auramask_rt.runtime.protector import Protector
 
 # On a face, the runtime's own change is about 28 dB from the look alone.
@@ -36,24 +36,24 @@ def export_fused(
         raise AurartError(f"{protector.defense}: only a face defense in fp32 can be fused")
     if not all(CROP_SIZE <= side <= MAX_SIDE for side in size):
         raise AurartError(f"a fused frame's sides must be from {CROP_SIZE} to {MAX_SIDE} px")
-    description = replace(source, kind="fused", look=protector.look.name, crop=size[::-1], max_faces=max_faces)
-    description = replace(description, precision=precision, engine=EngineSettings(precision, max_batch=1))
-    graph = fused_graph(half_precision(network) if precision == "fp16" else network, description)
+    metadata = replace(source, kind="fused", look=protector.look.name, crop=size[::-1], max_faces=max_faces)
+    metadata = replace(metadata, precision=precision, engine=EngineSettings(precision, max_batch=1))
+    graph = fused_graph(half_precision(network) if precision == "fp16" else network, metadata)
     with atomic_path(output) as partial:
-        save_graph(graph, description, partial)
+        save_graph(graph, metadata, partial)
         backend = OnnxRuntimeBackend(partial)
         if (agreement := _agreement(protector, backend)) < LOWEST_PSNR:
             raise AurartError(f"{output}: not written. It agrees with the runtime to only {agreement:.1f} dB")
-        save_graph(graph, replace(description, fingerprint=fingerprint.take(backend).hex()), partial)
+        save_graph(graph, replace(metadata, fingerprint=fingerprint.take(backend).hex()), partial)
     return agreement
 
 
 def _agreement(protector: Protector, backend: OnnxRuntimeBackend) -> float:
-    portrait, (height, width) = load_portraits(None)[0], backend.description.crop
+    portrait, (height, width) = load_portraits(None)[0], backend.metadata.crop
     side = min(height, width, 2 * CROP_SIZE)
     leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)
     landmarks, key = transform(CROP_TEMPLATE * side / CROP_SIZE, leaning), draw_key(np.random.default_rng(0))
     frame = resample(portrait.pixels, fit_similarity(portrait.landmarks, landmarks), (width, height))
     expected = protector.cover(frame, [Face(np.array([0, 0, side, side]), landmarks, 1)], [key])
-    result = cover_fused(backend, backend.description, frame, [(landmarks, key)], protector.strength)
+    result = cover_fused(backend, backend.metadata, frame, [(landmarks, key)], protector.strength)
     return output_psnr(result[:side, :side], expected[:side, :side])

@@ -5,14 +5,14 @@ import onnx
 from onnx import TensorProto, compose, helper
 
 from auramask_rt.export.look_graph import add_look, to_levels
-from auramask_rt.runtime.align import CROP_SIZE
-from auramask_rt.runtime.composite import RESAMPLING_BLUR
 from auramask_rt.runtime.defenses import fused
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
-from auramask_rt.runtime.description import FACE_PIXELS, INPUT_NAME, OUTPUT_NAME, SWITCH_PIXELS, Description
-from auramask_rt.runtime.graph_builder import GraphBuilder
-from auramask_rt.runtime.keys import KEY_BYTES
+from auramask_rt.runtime.defenses.keys import KEY_BYTES
+from auramask_rt.runtime.faces.alignment import CROP_SIZE
+from auramask_rt.runtime.faces.compositing import RESAMPLING_BLUR
 from auramask_rt.runtime.looks import load_look
+from auramask_rt.runtime.models.graph_builder import GraphBuilder
+from auramask_rt.runtime.models.metadata import FACE_PIXELS, INPUT_NAME, OUTPUT_NAME, SWITCH_PIXELS, Metadata
 
 # A large face's crop pixel is the mean of this many samples across and down.
 TAPS = 3
@@ -20,36 +20,36 @@ TO_PLANES, FROM_PLANES = [0, 3, 1, 2], [0, 2, 3, 1]
 PREFIX = "network/"
 
 
-def fused_graph(network: onnx.ModelProto, description: Description) -> onnx.ModelProto:
-    return _Fusion(network, description).model()
+def fused_graph(network: onnx.ModelProto, metadata: Metadata) -> onnx.ModelProto:
+    return _Fusion(network, metadata).model()
 
 
 class _Fusion:
-    def __init__(self, network: onnx.ModelProto, description: Description) -> None:
-        self._network, self._description, self._node = network, description, GraphBuilder()
-        self._height, self._width = description.crop
+    def __init__(self, network: onnx.ModelProto, metadata: Metadata) -> None:
+        self._network, self._metadata, self._node = network, metadata, GraphBuilder()
+        self._height, self._width = metadata.crop
 
     def model(self) -> onnx.ModelProto:
-        node, description = self._node, self._description
+        node, metadata = self._node, self._metadata
         levels = node("Cast", INPUT_NAME, to=TensorProto.FLOAT)
         frame = node("Slice", levels, [0], [self._height], [1])
         switch, faces = self._numbers(levels)
-        looked = add_look(node, frame, load_look(description.look), description.crop)
+        looked = add_look(node, frame, load_look(metadata.look), metadata.crop)
         looked = node("Add", frame, node("Mul", switch, node("Sub", looked, frame)))
         planes = node("Transpose", looked, perm=TO_PLANES)
         fields = self._fields(self._answers(self._crops(planes, faces), faces), faces)
         changed = node("Transpose", self._applied(planes, fields), perm=FROM_PLANES)
         node.nodes.append(helper.make_node("Cast", [to_levels(node, changed)], [OUTPUT_NAME], to=TensorProto.UINT8))
-        ends = [(INPUT_NAME, description.input_shape), (OUTPUT_NAME, description.output_shape)]
+        ends = [(INPUT_NAME, metadata.input_shape), (OUTPUT_NAME, metadata.output_shape)]
         return node.model(
             *([helper.make_tensor_value_info(name, TensorProto.UINT8, [1, *shape])] for name, shape in ends)
         )
 
     def _numbers(self, levels: str) -> tuple[str, str]:
         """The look's switch, and [faces, 1, 1, numbers]."""
-        node, count = self._node, self._description.max_faces
+        node, count = self._node, self._metadata.max_faces
         pixels = node(
-            "Reshape", node("Slice", levels, [self._height], [self._description.input_shape[0]], [1]), [-1, 3]
+            "Reshape", node("Slice", levels, [self._height], [self._metadata.input_shape[0]], [1]), [-1, 3]
         )
         whole = node("ReduceSum", node("Mul", pixels, [1.0, 1 << 8, 1 << 16]), [1], keepdims=0)
         numbers = node("Div", node("Sub", whole, float(fused.ZERO)), float(fused.STEPS))
@@ -94,7 +94,7 @@ class _Fusion:
     def _answers(self, crops: str, faces: str) -> str:
         """The network's own graph, with floats at its ends: TensorRT allows uint8 only at the very ends."""
         node = self._node
-        if self._description.keyed:
+        if self._metadata.keyed:
             key = node("Transpose", self._part(faces, fused.KEY), perm=[0, 1, 3, 2])
             crops = node(
                 "Concat", crops, node("Pad", key, [0, 0, 0, 0, 0, CROP_SIZE - 1, CROP_SIZE - KEY_BYTES, 0]), axis=3
@@ -109,7 +109,7 @@ class _Fusion:
     def _fields(self, answers: str, faces: str) -> str:
         """The sum of the faces' fields at each pixel of the frame, with shifts in the frame's pixels."""
         node, reach = self._node, self._part(faces, fused.REACH)
-        units = FaceDefense(self._description).field_steps * [1 / fused.HALF_CROP, 1 / fused.HALF_CROP, 1, 255]
+        units = FaceDefense(self._metadata).field_steps * [1 / fused.HALF_CROP, 1 / fused.HALF_CROP, 1, 255]
         fields = node(
             "Mul", node("Mul", node("Sub", answers, float(NO_CHANGE)), units), self._part(faces, fused.STRENGTH)
         )

@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto
 
-from auramask_rt.runtime.graph_builder import GraphBuilder
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.looks.stages import LEVELS, Matrix, Stage, Table
+from auramask_rt.runtime.models.graph_builder import GraphBuilder
 
 # A stage that is neither a table nor a matrix is sampled at every so many levels of each channel.
 CUBE_STEP = 4

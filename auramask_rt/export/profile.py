@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt, model_validator
 
-from auramask_rt.runtime.description import EngineSettings, Precision
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.models.metadata import EngineSettings, Precision
 from auramask_rt.train.settings import Section, load_settings
 
 PROFILES = {path.stem: path for path in sorted((Path(__file__).parent / "profiles").glob("*.json"))}

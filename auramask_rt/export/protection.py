@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auramask_rt.evaluate.conditions import through_jpeg
-from auramask_rt.evaluate.recogniser import Recogniser, match_threshold, shared_mean, unit
+from auramask_rt.evaluate.verification.conditions import through_jpeg
 from auramask_rt.export.faces import Portrait
 from auramask_rt.runtime.defenses import defense_for
-from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.faces.recogniser import Recogniser, match_threshold, shared_mean, unit
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
+from auramask_rt.runtime.models.metadata import Metadata
 
 FEWEST_FOR_A_THRESHOLD = 30
 
@@ -27,15 +27,15 @@ class Protection:
 
 
 def measure_protection(
-    judges: Sequence[Recogniser], portraits: list[Portrait], description: Description, answers: np.ndarray | None
+    judges: Sequence[Recogniser], portraits: list[Portrait], metadata: Metadata, answers: np.ndarray | None
 ) -> list[Protection]:
     """For the network's `answers` to the portraits, or with None, for the look alone."""
     if not judges:
         return []
-    defense, look = defense_for(description), load_look(description.look or DEFAULT_LOOK)
+    defense, look = defense_for(metadata), load_look(metadata.look or DEFAULT_LOOK)
     posted = []
     for index, portrait in enumerate(portraits):
-        picture, cut = portrait.cut(description)
+        picture, cut = portrait.cut(metadata)
         if answers is not None:
             defense.paste(picture, look, cut, answers[index], 1.0)
         posted.append(Portrait(through_jpeg(picture), portrait.landmarks))
@@ -50,7 +50,7 @@ def measure_protection(
         matched = float(np.mean(cosines > match_threshold(before, np.arange(len(before)))))
         return Protection(
             judge.name,
-            description.was_trained_against(judge.sha256),
+            metadata.was_trained_against(judge.sha256),
             float(cosines.mean()),
             matched if len(portraits) >= FEWEST_FOR_A_THRESHOLD else None,
         )

@@ -10,10 +10,10 @@ import onnx
 
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.description import Description
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.graphs import read_graph
-from auramask_rt.runtime.hub import download
+from auramask_rt.runtime.models.graphs import read_graph
+from auramask_rt.runtime.models.hub import download
+from auramask_rt.runtime.models.metadata import Metadata
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES, defense_path
 
 HUB_PREFIX = "hf://"
@@ -25,7 +25,7 @@ KERAS_FILES = ["config.json", "model.weights.h5", "aurart.json", "*.keras"]
 class Source:
     name: str
     graph: onnx.ModelProto
-    description: Description
+    metadata: Metadata
     run: Callable[[np.ndarray], np.ndarray]
     """The source itself, not its graph: what an export has to agree with."""
 
@@ -34,16 +34,16 @@ def open_source(path: Path, hints: Hints) -> Source:
     """Only a Keras source needs TensorFlow, so a small device can make its own precisions from an ONNX file."""
     if path.suffix == ".onnx":
         hints.refuse_any(path)
-        graph, description = read_graph(path)
-        if description.kind == "fused":
+        graph, metadata = read_graph(path)
+        if metadata.kind == "fused":
             raise AurartError(f"{path}: is fused already. Give the defense that it was made from.")
-        return Source(path.name, graph, description, open_backend(path, "onnxruntime")[0])
+        return Source(path.name, graph, metadata, open_backend(path, "onnxruntime")[0])
     from auramask_rt.export.deployed import Deployed
     from auramask_rt.export.from_keras import keras_graph, keras_outputs
 
     deployed = Deployed(path, hints)
-    description = deployed.examined()
-    return Source("Keras", keras_graph(deployed), description, partial(keras_outputs, deployed))
+    metadata = deployed.examined()
+    return Source("Keras", keras_graph(deployed), metadata, partial(keras_outputs, deployed))
 
 
 def locate(source: str | Path) -> Path:

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from auramask_rt.runtime.description import INPUT_NAME, OUTPUT_NAME, Description
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
+from auramask_rt.runtime.models.metadata import INPUT_NAME, OUTPUT_NAME, Metadata
 
 PLATFORMS = {".onnx": ("onnxruntime_onnx", "model.onnx"), ".engine": ("tensorrt_plan", "model.plan")}
 
@@ -17,15 +17,15 @@ def model_folder(repository: Path, name: str) -> Path:
     return folder
 
 
-def write_triton_model(folder: Path, model: Path, description: Description) -> None:
+def write_triton_model(folder: Path, model: Path, metadata: Metadata) -> None:
     platform, file_name = PLATFORMS[model.suffix]
     with atomic_path(folder / "1" / file_name) as partial:
         shutil.copyfile(model, partial)
     with atomic_path(folder / "config.pbtxt") as partial:
         partial.write_text(
             f'platform: "{platform}"\n'
-            f"max_batch_size: {description.engine.max_batch}\n"
-            f'input {{ name: "{INPUT_NAME}" data_type: TYPE_UINT8 dims: {list(description.input_shape)} }}\n'
-            f'output {{ name: "{OUTPUT_NAME}" data_type: TYPE_UINT8 dims: {list(description.output_shape)} }}\n'
+            f"max_batch_size: {metadata.engine.max_batch}\n"
+            f'input {{ name: "{INPUT_NAME}" data_type: TYPE_UINT8 dims: {list(metadata.input_shape)} }}\n'
+            f'output {{ name: "{OUTPUT_NAME}" data_type: TYPE_UINT8 dims: {list(metadata.output_shape)} }}\n'
             "dynamic_batching { }\n"
         )

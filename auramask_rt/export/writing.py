@@ -8,18 +8,18 @@ import onnx
 
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.backends.base import Backend
-from auramask_rt.runtime.backends.devices import gpu_name
-from auramask_rt.runtime.description import METADATA_KEY, Description
-from auramask_rt.runtime.engine import (
+from auramask_rt.runtime.backends.tensorrt.builder import (
     NOT_INSTALLED,
     build_engine,
     builds_on_the_gpu,
     installed_libraries,
     library_version,
 )
+from auramask_rt.runtime.backends.tensorrt.devices import gpu_name
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.models.graphs import read_graph
+from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata
 
 
 def check_replaceable(output: Path, source: Path) -> None:
@@ -33,8 +33,8 @@ def check_replaceable(output: Path, source: Path) -> None:
         raise AurartError(f"{output}: exists and is not an earlier export. Choose another name with -o.") from error
 
 
-def save_graph(graph: onnx.ModelProto, description: Description, path: Path) -> None:
-    onnx.helper.set_model_props(graph, {METADATA_KEY: description.to_json()})
+def save_graph(graph: onnx.ModelProto, metadata: Metadata, path: Path) -> None:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: metadata.to_json()})
     onnx.save(graph, path)
 
 

@@ -11,20 +11,19 @@ import numpy as np
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.defenses import cover_for
 from auramask_rt.runtime.defenses.frame import fitted
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.errors import AurartError, NoFaceError
-from auramask_rt.runtime.faces import Face
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.face import Face
+from auramask_rt.runtime.faces.tracker import Track, follow_faces
 from auramask_rt.runtime.files import output_path
-from auramask_rt.runtime.keys import draw_key, key_source
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
-from auramask_rt.runtime.media import write_protected
-from auramask_rt.runtime.motion.tracker import Track, follow_faces
+from auramask_rt.runtime.media.kinds import write_protected
+from auramask_rt.runtime.models.locations import BUNDLED
 from auramask_rt.runtime.parallel import parallel_map
 
 DEFAULT_DEFENSE = "face-et"
-BUNDLED_DEFENSES = {
-    name: Path(__file__).parent / "bundled" / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-base", "face-st")
-}
+BUNDLED_DEFENSES = {name: BUNDLED / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-base", "face-st")}
 MAX_STRENGTH = 3.0
 
 
@@ -70,9 +69,9 @@ class Protector:
             raise AurartError(f"{defense}: not an .onnx or .engine file. `aurart export` makes one from a Keras model.")
         self.detector = Detector(detector)
         self.backend, self.backend_notes = open_backend(self.defense, backend)
-        self.look = load_look(look or self.backend.description.look or DEFAULT_LOOK)
-        self._cover = cover_for(self.backend, self.backend.description, self.look, self.defense)
-        if whole_frame and self.backend.description.kind != "frame":
+        self.look = load_look(look or self.backend.metadata.look or DEFAULT_LOOK)
+        self._cover = cover_for(self.backend, self.backend.metadata, self.look, self.defense)
+        if whole_frame and self.backend.metadata.kind != "frame":
             raise AurartError(f"{defense}: a face defense gives no whole frame")
 
     def protect(self, image: np.ndarray, *, allow_no_face: bool = False) -> Protected:
@@ -83,10 +82,10 @@ class Protector:
         """
         check_picture(image)
         if self.whole_frame:
-            image = fitted(image, self.backend.description)
+            image = fitted(image, self.backend.metadata)
         faces = self.detector(image)
         # Doubtful finds are changed beside a sure one. Alone, they could pass off a missed face as protected.
-        if not any(face.score >= self.detector.sure_score for face in faces):
+        if not any(face.score >= self.detector.confident_score for face in faces):
             if not allow_no_face:
                 raise NoFaceError("no face found")
             faces = []

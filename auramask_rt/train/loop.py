@@ -17,10 +17,10 @@ from tqdm import tqdm
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.parallel import parallel_map
-from auramask_rt.train.checkpoint import Progress, RunFolder
-from auramask_rt.train.onnx_operators import Tensor
 from auramask_rt.train.optimizer import OPTIMIZERS
 from auramask_rt.train.recipe import Schedule
+from auramask_rt.train.storage.checkpoint import Progress, RunFolder
+from auramask_rt.train.targets.onnx_operators import Tensor
 
 Batch = dict[str, np.ndarray]
 Objective = Callable[[Any, dict[str, Tensor]], tuple[Tensor, dict[str, Tensor]]]

@@ -5,7 +5,7 @@ from functools import partial
 import keras
 from keras import ops
 
-from auramask_rt.train.onnx_operators import Tensor
+from auramask_rt.train.targets.onnx_operators import Tensor
 
 
 class ConvMuon(keras.optimizers.Muon):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from auramask_rt.runtime.cluster import RETRIES, connected
+from auramask_rt.runtime.batch.cluster import RETRIES, connected
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.train.recipe import FaceRecipe, FrameRecipe, load_defense_recipe
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from auramask_rt import LOOKS
-from auramask_rt.runtime.photo import read_photo
+from auramask_rt.runtime.media.photo import read_photo
 from tests.helpers import aurart, difference
 
 

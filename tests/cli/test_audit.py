@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageOps
 
-from auramask_rt.evaluate.copies import find_copies
+from auramask_rt.evaluate.verification.copies import find_copies
 from tests.helpers import aurart, public_data, write_recogniser
 
 

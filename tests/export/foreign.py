@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from auramask_rt.train.frame_network import build_frame_network
+from auramask_rt.train.networks.frame import build_frame_network
 from auramask_rt.train.recipe import Architecture
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)

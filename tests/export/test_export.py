@@ -7,20 +7,20 @@ import pytest
 from platformdirs import user_cache_path
 
 from auramask_rt import Protector
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export import from_keras
 from auramask_rt.export.deployed import Deployed
 from auramask_rt.export.detector import export_detector, export_scout
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
-from auramask_rt.runtime.description import EngineSettings
-from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.engine import build_engine, built_for
+from auramask_rt.runtime.backends.tensorrt.builder import build_engine, built_for
 from auramask_rt.runtime.errors import is_installed
-from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.models.graphs import read_graph
+from auramask_rt.runtime.models.metadata import EngineSettings
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
-from auramask_rt.train.keras_file import load_description
+from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import ROOT, aurart, crops_for, public_data, write_recogniser
 
 SHIPPED = ROOT / "train" / "face-et.keras"
@@ -42,7 +42,7 @@ def test_an_exported_defense_describes_itself_and_is_applied(model, photos, monk
     result = aurart("export", model)
     assert "fp32 graph" in result.stdout
     assert "No engine was built: neither TensorRT nor" in result.stdout
-    assert replace(read_graph(model.with_suffix(".onnx"))[1], fingerprint="") == load_description(model)
+    assert replace(read_graph(model.with_suffix(".onnx"))[1], fingerprint="") == load_metadata(model)
     assert "look nashville" in aurart("apply", photos, "--defense", model.with_suffix(".onnx")).stderr
 
 
@@ -51,10 +51,10 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
     result = aurart("export", graph, "--precision", precision, "--faces", BUNDLED_FACES, "--json")
     assert result.exit_code == 0, result.output
     output = graph.with_name(f"d-{precision}.onnx")
-    model, description = read_graph(output)
+    model, metadata = read_graph(output)
     kernels = [each for each in model.graph.initializer if len(each.dims) == 4 and min(each.dims[:2]) > 4]
     assert {onnx.TensorProto.DataType.Name(each.data_type) for each in kernels} == {kernel}
-    assert (description.precision, description.engine.precision) == (precision, precision)
+    assert (metadata.precision, metadata.engine.precision) == (precision, precision)
     assert json.loads(result.stdout)["comparisons"][0]["name"] == f"{precision} graph"
     for backend in ("onnxruntime", "openvino"):
         ours, theirs = (Protector(each, backend=backend, seed=0).protect(astronaut).image for each in (output, graph))
@@ -72,8 +72,8 @@ def test_by_default_the_engine_is_fp16(model):
 @needs_rtx
 @pytest.mark.filterwarnings("ignore:.*Timing cache")
 def test_timings_are_kept_and_a_damaged_cache_is_replaced(protector, monkeypatch):
-    monkeypatch.setattr("auramask_rt.runtime.engine.builds_on_the_gpu", lambda: True)
-    monkeypatch.setattr("auramask_rt.runtime.engine.gpu_name", lambda: "Orin")
+    monkeypatch.setattr("auramask_rt.runtime.backends.tensorrt.builder.builds_on_the_gpu", lambda: True)
+    monkeypatch.setattr("auramask_rt.runtime.backends.tensorrt.builder.gpu_name", lambda: "Orin")
     assert "Orin" in built_for(build_engine(protector.defense))
     (timings,) = user_cache_path("aurart").glob("*.timings")
     timings.write_bytes(b"damaged")
@@ -84,11 +84,11 @@ def test_timings_are_kept_and_a_damaged_cache_is_replaced(protector, monkeypatch
 def test_a_profile_travels_in_the_graph_and_into_a_triton_repository(graph, tmp_path):
     flags = ["--profile", "jetson", "-o", tmp_path / "edge.onnx", "--triton", tmp_path / "repository"]
     assert aurart("export", graph, *flags).exit_code == 0
-    description = read_graph(tmp_path / "repository" / "edge" / "1" / "model.onnx")[1]
+    metadata = read_graph(tmp_path / "repository" / "edge" / "1" / "model.onnx")[1]
     config = (tmp_path / "repository" / "edge" / "config.pbtxt").read_text()
-    assert description.engine == EngineSettings("fp16", 1, 4, 1024)
+    assert metadata.engine == EngineSettings("fp16", 1, 4, 1024)
     assert "max_batch_size: 4\n" in config
-    assert f'"outputs" data_type: TYPE_UINT8 dims: {list(description.output_shape)}' in config
+    assert f'"outputs" data_type: TYPE_UINT8 dims: {list(metadata.output_shape)}' in config
     assert "exists already" in aurart("export", graph, *flags).stderr
     assert "is fp16 already" in aurart("export", tmp_path / "edge.onnx", "--precision", "fp32").stderr
 
@@ -159,8 +159,8 @@ def test_the_shipped_keras_files_still_give_the_bundled_defenses(name):
         Deployed(ROOT / "train" / f"{name}.keras", Hints()),
         Protector(name, backend="onnxruntime").backend,
     )
-    crops = crops_for(deployed.description)
-    assert deployed.description == replace(bundled.description, fingerprint="")
+    crops = crops_for(deployed.metadata)
+    assert deployed.metadata == replace(bundled.metadata, fingerprint="")
     assert output_psnr(bundled(crops), deployed(crops).numpy()) > 70
 
 
@@ -177,4 +177,4 @@ def test_a_bundled_defense_is_exported_by_name_and_without_keras(tmp_path, monke
     monkeypatch.setattr("auramask_rt.runtime.installation.is_installed", lambda module: module != "keras")
     monkeypatch.chdir(tmp_path)
     assert aurart("export", "face-et", "--profile", "jetson").exit_code == 0
-    assert Protector(tmp_path / "face-et-fp16.onnx").backend.description.engine.max_batch == 4
+    assert Protector(tmp_path / "face-et-fp16.onnx").backend.metadata.engine.max_batch == 4

@@ -11,20 +11,20 @@ from keras import layers
 from PIL import Image
 
 from auramask_rt import AurartError, Protector
-from auramask_rt.evaluate.quality import output_psnr
-from auramask_rt.runtime.align import FACE_TEMPLATE, cut_face
-from auramask_rt.runtime.graphs import read_graph
+from auramask_rt.evaluate.quality.measures import output_psnr
+from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE, crop_face
+from auramask_rt.runtime.models.graphs import read_graph
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
-from auramask_rt.train.keras_file import load_network
+from auramask_rt.train.storage.keras_file import load_network
 from tests.export.foreign import authors_model, sequential
 from tests.helpers import aurart, crops_for, difference
 
 
 def test_the_authors_file_is_exported_in_fp32_and_its_look_is_found(frame_defense):
     backend = Protector(frame_defense, backend="onnxruntime").backend
-    crops = crops_for(backend.description)
+    crops = crops_for(backend.metadata)
     expected = np.round(np.asarray(authors_model("float32")(crops / np.float32(255))[0]) * 255).astype(np.uint8)
-    assert (backend.description.kind, backend.description.look) == ("frame", "inkwell")
+    assert (backend.metadata.kind, backend.metadata.look) == ("frame", "inkwell")
     assert output_psnr(backend(crops), expected) > 70
 
 
@@ -40,7 +40,7 @@ def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):
         image = cv2.resize(astronaut[:260], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         result = protector.protect(image)
         change = result.image - protector.look(image).astype(np.float32)
-        changes.append(cut_face(change, result.faces[0].landmarks, FACE_TEMPLATE / 2, (56, 56)).pixels)
+        changes.append(crop_face(change, result.faces[0].landmarks, FACE_TEMPLATE / 2, (56, 56)).pixels)
         assert not change[:, int(340 * scale) :].any()
         assert np.abs(changes[-1]).mean() > 1
     assert np.corrcoef(changes[0].ravel(), changes[1].ravel())[0, 1] > 0.7

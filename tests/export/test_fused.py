@@ -4,11 +4,11 @@ import pytest
 from onnx import TensorProto, helper
 
 from auramask_rt import LOOKS, AurartError, Live, Protector
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.look_graph import add_look
 from auramask_rt.runtime.errors import is_installed
-from auramask_rt.runtime.graph_builder import GraphBuilder
 from auramask_rt.runtime.looks import load_look
+from auramask_rt.runtime.models.graph_builder import GraphBuilder
 from tests.helpers import aurart, difference
 
 

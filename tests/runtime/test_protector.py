@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from auramask_rt import AurartError, NoFaceError, Protector
-from auramask_rt.evaluate.quality import face_quality
-from auramask_rt.evaluate.recogniser import Recogniser
+from auramask_rt.evaluate.quality.measures import face_quality
 from auramask_rt.runtime.defenses.face import boost
-from auramask_rt.runtime.detector import Detector
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.recogniser import Recogniser
 from auramask_rt.runtime.looks import load_look
 from tests.helpers import crops_for, difference, public_data
 
@@ -31,7 +31,7 @@ def test_each_face_of_a_group_is_changed(protector, astronaut):
 
 
 def test_a_change_fades_to_nothing_at_the_crops_edge(protector):
-    changes = protector.backend(crops_for(protector.backend.description))
+    changes = protector.backend(crops_for(protector.backend.metadata))
     assert (changes[:, [0, -1]] == 128).all()
     assert (changes[:, :, [0, -1]] == 128).all()
 

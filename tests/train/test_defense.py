@@ -11,21 +11,21 @@ from PIL import Image
 
 from auramask_rt import Protector
 from auramask_rt.train import loop
-from auramask_rt.train.checkpoint import Progress
-from auramask_rt.train.frame_network import build_frame_network
-from auramask_rt.train.keras_file import load_description, load_network
+from auramask_rt.train.networks.frame import build_frame_network
 from auramask_rt.train.recipe import PaperArchitecture, Schedule
+from auramask_rt.train.storage.checkpoint import Progress
+from auramask_rt.train.storage.keras_file import load_metadata, load_network
 from tests.helpers import ROOT, SAMPLES, aurart, crops_for, logged
 
 
 def changes_of(path):
-    return np.asarray(load_network(path)(crops_for(load_description(path)) / np.float32(255)))
+    return np.asarray(load_network(path)(crops_for(load_metadata(path)) / np.float32(255)))
 
 
 def test_a_run_leaves_a_described_defense_and_a_picture(trained):
-    description = load_description(trained)
-    assert (description.look, description.steps) == ("nashville", 6)
-    assert list(description.targets.values()) == ["target0", "target1"]
+    metadata = load_metadata(trained)
+    assert (metadata.look, metadata.steps) == ("nashville", 6)
+    assert list(metadata.targets.values()) == ["target0", "target1"]
     assert Image.open(trained.with_suffix(".run") / "samples.png").size == (2 * 192, 3 * 192)
 
 
@@ -41,7 +41,7 @@ def test_a_killed_run_resumes_to_the_same_result(tiny_recipe, trained, tmp_path,
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop, "learning_rate", die_at_step_three)
         assert aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").exit_code == 1
-    assert load_description(tmp_path / "d.keras").steps == 3
+    assert load_metadata(tmp_path / "d.keras").steps == 3
     assert "3/6" in aurart("train", tiny_recipe, "-o", tmp_path / "d.keras").stderr.split("%|")[1]
     assert np.abs(changes_of(trained)).max() > 1e-3
     assert changes_of(tmp_path / "d.keras") == pytest.approx(changes_of(trained), abs=1e-5)

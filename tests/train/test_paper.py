@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from auramask_rt import AurartError
-from auramask_rt.train import datasets
-from auramask_rt.train.augmentation import augmented, centre_crop
-from auramask_rt.train.keras_file import load_description
+from auramask_rt.train.data import datasets
+from auramask_rt.train.data.augmentation import augmented, centre_crop
 from auramask_rt.train.recipe import load_defense_recipe
+from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import ROOT, SAMPLES, TINY_ARCH, aurart, difference, logged
 
 
@@ -128,7 +128,7 @@ def test_two_devices_learn_what_one_does(tiny_recipe, tmp_path):
         runs.append(np.loadtxt(result.stdout.splitlines()[:3]))
     assert (runs[0][-1, 0], runs[1][-1, 0]) == (1, 2)
     assert runs[1][:, 1] == pytest.approx(runs[0][:, 1], abs=2e-3)
-    assert load_description(tmp_path / "two.keras").steps == 3
+    assert load_metadata(tmp_path / "two.keras").steps == 3
 
 
 def test_several_devices_need_jax(tiny_recipe, tmp_path):

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from auramask_rt.runtime.backends import fingerprint
 from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.backends.onnx_runtime import PROVIDERS, OnnxRuntimeBackend
-from auramask_rt.runtime.engine import installed_libraries
+from auramask_rt.runtime.backends.tensorrt.builder import installed_libraries
+from auramask_rt.runtime.defenses import fingerprint
 from auramask_rt.runtime.errors import AurartError, install_command, is_installed, pip_command
-from auramask_rt.runtime.sessions import available_providers, is_large
+from auramask_rt.runtime.models.sessions import available_providers, is_large
 
 # Fastest first, each with what installs it.
 INSTALL = {
@@ -65,7 +65,7 @@ def _open(path: Path, name: str) -> Backend:
     if name not in installed_backends():
         raise AurartError(f"it is not installed; {INSTALL[name]}")
     if name == "tensorrt":
-        from auramask_rt.runtime.backends.tensorrt import TensorRTBackend
+        from auramask_rt.runtime.backends.tensorrt.backend import TensorRTBackend
 
         return TensorRTBackend(path)
     if name == "openvino":

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.description import INPUT_NAME, OUTPUT_NAME, Description
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.models.metadata import INPUT_NAME, OUTPUT_NAME, Metadata
 from auramask_rt.runtime.parallel import parallel_map
 
 
@@ -14,7 +14,7 @@ class Backend(ABC):
     """Runs one defense's network. Several threads may call it at once."""
 
     name: str
-    description: Description
+    metadata: Metadata
     # On a CPU, single pictures stay in the cache and share the cores evenly.
     max_batch = 1
     runs_to_settle = 1
@@ -22,10 +22,10 @@ class Backend(ABC):
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """uint8 RGB pictures to the network's uint8 outputs, in an array that the caller owns."""
-        expected = self.description.input_shape
+        expected = self.metadata.input_shape
         if images.dtype != np.uint8 or images.shape[1:] != expected:
             raise ValueError(f"expected uint8 pictures of {expected}, not {images.dtype} of {images.shape[1:]}")
-        outputs = np.empty((len(images), *self.description.output_shape), np.uint8)
+        outputs = np.empty((len(images), *self.metadata.output_shape), np.uint8)
 
         def run(start: int) -> None:
             batch = slice(start, start + self.max_batch)
@@ -40,7 +40,7 @@ class Backend(ABC):
 
     def _check_tensors(self, path: Path, tensors: dict[str, tuple[bool, tuple[int, ...]]]) -> None:
         """`tensors` tells of each input and output whether it is uint8, and its shape after the batch."""
-        shapes = {INPUT_NAME: self.description.input_shape, OUTPUT_NAME: self.description.output_shape}
+        shapes = {INPUT_NAME: self.metadata.input_shape, OUTPUT_NAME: self.metadata.output_shape}
         if tensors != {name: (True, shape) for name, shape in shapes.items()}:
             raise AurartError(f"{path}: its input and output are not what it describes, the uint8 tensors {shapes}")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from auramask_rt.runtime.backends.base import Backend
-from auramask_rt.runtime.description import METADATA_KEY, Description
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.sessions import is_large
+from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata
+from auramask_rt.runtime.models.sessions import is_large
 
 # Importing OpenVINO sends a usage report, unless this package seems to be missing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -26,11 +26,11 @@ class OpenVinoBackend(Backend):
             model = core.read_model(path.read_bytes())
             key = ["framework", METADATA_KEY]
             text = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
-            self.description = Description.from_json(text, path)
-            model.reshape([1, *self.description.input_shape])
+            self.metadata = Metadata.from_json(text, path)
+            model.reshape([1, *self.metadata.input_shape])
             settings = {"PERFORMANCE_HINT": "LATENCY" if is_large(path) else "THROUGHPUT", "ENABLE_CPU_PINNING": False}
             # Left to itself, it drops to 16 bits wherever the processor has them.
-            if self.description.precision != "fp16":
+            if self.metadata.precision != "fp16":
                 settings["INFERENCE_PRECISION_HINT"] = "f32"
             self._model = core.compile_model(model, "CPU", settings)
         except RuntimeError as error:

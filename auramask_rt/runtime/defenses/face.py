@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from auramask_rt.runtime.align import CROP_TEMPLATE, Cut, cut_face, scale_of
-from auramask_rt.runtime.composite import apply_fields
-from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, AlignedCrop, crop_face, scale_of
+from auramask_rt.runtime.faces.compositing import apply_fields
 from auramask_rt.runtime.looks import Look
+from auramask_rt.runtime.models.metadata import Metadata
 
 NO_CHANGE = 128
 
@@ -20,18 +20,18 @@ def boost(to_crop: np.ndarray, look: Look) -> float:
 
 
 class FaceDefense:
-    def __init__(self, description: Description) -> None:
-        self._crop = description.crop
-        bounds = description.bounds
+    def __init__(self, metadata: Metadata) -> None:
+        self._crop = metadata.crop
+        bounds = metadata.bounds
         # The contrast field multiplies a face's detail, which stays within half the range of brightness.
         reach = [bounds["warp"], bounds["warp"], bounds["shade"], bounds["residual"] + bounds["contrast"] / 2]
         self.field_steps = np.maximum(reach, 1e-6).astype(np.float32) / 127
         """What one level of each of the network's four outputs is worth."""
 
-    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> Cut:
-        return cut_face(looked, landmarks, CROP_TEMPLATE, self._crop)
+    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> AlignedCrop:
+        return crop_face(looked, landmarks, CROP_TEMPLATE, self._crop)
 
-    def paste(self, looked: np.ndarray, look: Look, cut: Cut, answer: np.ndarray, strength: float) -> None:
+    def paste(self, looked: np.ndarray, look: Look, cut: AlignedCrop, answer: np.ndarray, strength: float) -> None:
         fields = (answer.astype(np.float32) - NO_CHANGE) * (
             self.field_steps * np.float32(strength * boost(cut.matrix, look))
         )

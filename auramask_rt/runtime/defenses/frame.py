@@ -7,10 +7,18 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from auramask_rt.runtime.align import CROP_SIZE, CROP_TEMPLATE, FACE_TEMPLATE, Cut, cut_face, fit_similarity, resample
-from auramask_rt.runtime.composite import add_change, soft_oval
-from auramask_rt.runtime.description import Description
+from auramask_rt.runtime.faces.alignment import (
+    CROP_SIZE,
+    CROP_TEMPLATE,
+    FACE_TEMPLATE,
+    AlignedCrop,
+    crop_face,
+    fit_similarity,
+    resample,
+)
+from auramask_rt.runtime.faces.compositing import add_change, soft_oval
 from auramask_rt.runtime.looks import Look, load_look
+from auramask_rt.runtime.models.metadata import Metadata
 
 # The paper trains on FDF, which frames a face's box with about 35% more on each side. After the paper's resize to
 # 256 px and crop to 224, that puts the eyes about this far apart.
@@ -27,19 +35,19 @@ def portrait_template(crop: tuple[int, int], eye_distance: float) -> np.ndarray:
 
 
 class FrameDefense:
-    def __init__(self, description: Description) -> None:
-        self._crop = description.crop
-        self._imitated = load_look(description.look) if description.look else None
-        self._template = portrait_template(self._crop, description.eye_distance or PAPER_EYE_DISTANCE)
+    def __init__(self, metadata: Metadata) -> None:
+        self._crop = metadata.crop
+        self._imitated = load_look(metadata.look) if metadata.look else None
+        self._template = portrait_template(self._crop, metadata.eye_distance or PAPER_EYE_DISTANCE)
         middle = self._template.mean(axis=0)
         to_head = fit_similarity(CROP_TEMPLATE, (self._template - middle) * HEAD_MARGIN + middle)
         head = resample(soft_oval(CROP_SIZE, CROP_SIZE), to_head, self._crop[::-1], cv2.BORDER_CONSTANT)
         self._mask = np.minimum(head, soft_oval(*self._crop, fade=0.12))[..., None]
 
-    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> Cut:
-        return cut_face(original, landmarks, self._template, self._crop)
+    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> AlignedCrop:
+        return crop_face(original, landmarks, self._template, self._crop)
 
-    def paste(self, looked: np.ndarray, look: Look, cut: Cut, answer: np.ndarray, strength: float) -> None:
+    def paste(self, looked: np.ndarray, look: Look, cut: AlignedCrop, answer: np.ndarray, strength: float) -> None:
         change = self._beyond_the_look(cut.pixels, answer) * self._mask * np.float32(strength)
         if look.is_grey:
             change = cv2.cvtColor(cv2.cvtColor(change, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -53,6 +61,6 @@ class FrameDefense:
         return (change - causes @ np.linalg.lstsq(next(samples), next(samples))[0]).astype(np.float32)
 
 
-def fitted(image: np.ndarray, description: Description) -> np.ndarray:
+def fitted(image: np.ndarray, metadata: Metadata) -> np.ndarray:
     """The middle of a whole picture, at the network's size."""
-    return np.asarray(ImageOps.fit(Image.fromarray(image), description.crop[::-1]))
+    return np.asarray(ImageOps.fit(Image.fromarray(image), metadata.crop[::-1]))

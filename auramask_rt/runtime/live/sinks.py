@@ -10,8 +10,8 @@ from PIL import Image
 from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.live.stream import LiveFrame
-from auramask_rt.runtime.video import MUXERS
-from auramask_rt.runtime.video.writer import USUAL_RATE, VideoSettings, VideoWriter
+from auramask_rt.runtime.media.video import MUXERS
+from auramask_rt.runtime.media.video.writer import USUAL_RATE, VideoSettings, VideoWriter
 
 Sink = Callable[[LiveFrame], None]
 

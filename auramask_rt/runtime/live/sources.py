@@ -11,8 +11,8 @@ import numpy as np
 from av.container import InputContainer
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.video.frames import Upright
-from auramask_rt.runtime.video.reader import open_video, picture_stream, reading
+from auramask_rt.runtime.media.video.frames import Upright
+from auramask_rt.runtime.media.video.reader import open_video, picture_stream, reading
 
 TIMEOUT_SECONDS = 10
 

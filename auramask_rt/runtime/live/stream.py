@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces import Face, same_face
-from auramask_rt.runtime.keys import draw_key, key_source
+from auramask_rt.runtime.faces.face import Face, same_face
+from auramask_rt.runtime.faces.tracker import Step, Track, Tracker
 from auramask_rt.runtime.live.newest import newest
-from auramask_rt.runtime.motion.tracker import Step, Track, Tracker
 from auramask_rt.runtime.protector import Protector, check_picture
 
 # After this long, a face that was lost is taken to have left.

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from auramask_rt.evaluate.scenes import read_scenes
-from auramask_rt.runtime.detector import Detector
-from auramask_rt.runtime.faces import Face, overlaps
-from auramask_rt.runtime.folders import photos_in
-from auramask_rt.runtime.photo import read_photo
-from auramask_rt.train.checkpoint import RunFolder
+from auramask_rt.evaluate.detection.scenes import read_scenes
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.face import Face, overlaps
+from auramask_rt.runtime.media.folders import photos_in
+from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.train.detector.scene import Scene
 from auramask_rt.train.recipe import DetectorRecipe
+from auramask_rt.train.storage.checkpoint import RunFolder
 
 TEACHER_DOUBTS, TEACHER_IS_SURE = 0.45, 0.75
 # Labels are kept as rows: 7 points, then whether the face is ignored.

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import layers
 
-from auramask_rt.runtime.yunet import STRIDES
-from auramask_rt.train.blocks import LIGHT
+from auramask_rt.runtime.faces.yunet import STRIDES
+from auramask_rt.train.networks.blocks import LIGHT
 
 # Each cell predicts a logit, then a box and five landmarks in YuNet's encoding.
 SCORE, BOX, LANDMARKS = slice(0, 1), slice(1, 5), slice(5, 15)

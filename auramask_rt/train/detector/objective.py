@@ -3,12 +3,12 @@
 import numpy as np
 from keras import ops
 
-from auramask_rt.runtime.detector import LARGEST_FACE
-from auramask_rt.runtime.yunet import STRIDES
+from auramask_rt.runtime.faces.detector import LARGEST_FACE
+from auramask_rt.runtime.faces.yunet import STRIDES
 from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE
 from auramask_rt.train.detector.scene import Scene
 from auramask_rt.train.detector.tiles import SMALLEST_FACE, TILE
-from auramask_rt.train.onnx_operators import Tensor
+from auramask_rt.train.targets.onnx_operators import Tensor
 
 # The sizes of face that each stride answers for. They overlap, so that no size falls between two.
 SIZES = {8: (SMALLEST_FACE - 1, 44), 16: (36, 88), 32: (72, 1.3 * LARGEST_FACE)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.align import resample, transform
+from auramask_rt.runtime.faces.alignment import resample, transform
 
 MIRRORED = [0, 1, 3, 2, 4, 6, 5]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.detector import LARGEST_FACE
+from auramask_rt.runtime.faces.detector import LARGEST_FACE
 from auramask_rt.train.detector.labels import Material
 from auramask_rt.train.detector.scene import Scene
 

@@ -5,15 +5,15 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from auramask_rt.train.checkpoint import RunFolder
 from auramask_rt.train.detector.labels import load_material
 from auramask_rt.train.detector.network import build_detector
 from auramask_rt.train.detector.objective import detection_loss, encode
 from auramask_rt.train.detector.tiles import Tiles
 from auramask_rt.train.devices import placed
-from auramask_rt.train.keras_file import save_network
 from auramask_rt.train.loop import Batch, fit
 from auramask_rt.train.recipe import DetectorRecipe
+from auramask_rt.train.storage.checkpoint import RunFolder
+from auramask_rt.train.storage.keras_file import save_network
 
 
 def train_detector(recipe: DetectorRecipe, output: Path) -> None:

@@ -17,8 +17,8 @@ class FakeGpu(FakeCuda):
         super().__init__()
         self.builds, self.error, self.strategies = 0, 0, []
         self.session = onnxruntime.InferenceSession(BUNDLED_DEFENSES["face-et"])
-        description = json.loads(self.session.get_modelmeta().custom_metadata_map["aurart"])
-        self.plan = json.dumps({"aurart": description}).encode()
+        metadata = json.loads(self.session.get_modelmeta().custom_metadata_map["aurart"])
+        self.plan = json.dumps({"aurart": metadata}).encode()
         trt = SimpleNamespace(Runtime=lambda _: SimpleNamespace(deserialize_cuda_engine=self.load), uint8=np.uint8)
         if rtx:
             trt.CudaGraphStrategy = SimpleNamespace(WHOLE_GRAPH_CAPTURE="whole")
@@ -26,7 +26,7 @@ class FakeGpu(FakeCuda):
             monkeypatch.setitem(sys.modules, "pycuda.driver", self.as_pycuda())
         else:
             monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", self.as_bindings())
-        monkeypatch.setattr("auramask_rt.runtime.backends.devices.is_installed", lambda name: name == library)
+        monkeypatch.setattr("auramask_rt.runtime.backends.tensorrt.devices.is_installed", lambda name: name == library)
         monkeypatch.setattr("auramask_rt.runtime.backends.installed_libraries", lambda: ["tensorrt"])
         monkeypatch.setattr(tensorrt, "load_tensorrt", lambda: (trt, None))
         monkeypatch.setattr(tensorrt, "library_version", lambda: "fake 1.0")

@@ -7,11 +7,11 @@ import onnx
 import pytest
 
 from auramask_rt import BACKENDS, AurartError
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime import sessions
 from auramask_rt.runtime.backends import installed_backends, open_backend
-from auramask_rt.runtime.graphs import read_graph
 from auramask_rt.runtime.installation import examine_gpu
+from auramask_rt.runtime.models.graphs import read_graph
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from tests.helpers import crops_for, write_recogniser
 
@@ -20,8 +20,8 @@ ON_THE_CPU = [name for name in ("onnxruntime", "openvino") if name in installed_
 
 
 def redescribed(path, **changes):
-    model, description = read_graph(DEFENSE)
-    onnx.helper.set_model_props(model, {"aurart": json.dumps(json.loads(description.to_json()) | changes)})
+    model, metadata = read_graph(DEFENSE)
+    onnx.helper.set_model_props(model, {"aurart": json.dumps(json.loads(metadata.to_json()) | changes)})
     onnx.save(model, path)
     return path
 
@@ -29,8 +29,8 @@ def redescribed(path, **changes):
 @pytest.mark.parametrize("name", ON_THE_CPU)
 def test_each_backend_gives_the_same_outputs(protector, name):
     backend, _ = open_backend(DEFENSE, name)
-    crops = crops_for(backend.description)
-    assert (backend.name, backend.description) == (name, protector.backend.description)
+    crops = crops_for(backend.metadata)
+    assert (backend.name, backend.metadata) == (name, protector.backend.metadata)
     assert output_psnr(backend(crops[::-1])[::-1], protector.backend(crops)) > 70
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from auramask_rt import Protector
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.runtime.backends import installed_backends, open_backend
 from auramask_rt.runtime.errors import is_installed
@@ -24,7 +24,7 @@ def needing(backend):
 
 @pytest.mark.parametrize("library", ["cuda.bindings", "pycuda"])
 def test_memory_goes_to_the_device_and_back(library, monkeypatch):
-    from auramask_rt.runtime.backends import devices
+    from auramask_rt.runtime.backends.tensorrt import devices
 
     if not is_installed(library):
         pytest.skip(f"{library} is not installed")
@@ -49,7 +49,7 @@ def test_the_gpu_agrees_with_the_cpu_as_batches_change(protector, name):
     needing(name)
     backend, _ = open_backend(DEFENSE, name)
     for count in (1, 1, 1, 3, 3, 3, 40, 1):
-        crops = np.resize(crops_for(backend.description), (count, *backend.description.input_shape))
+        crops = np.resize(crops_for(backend.metadata), (count, *backend.metadata.input_shape))
         assert output_psnr(backend(crops), protector.backend(crops)) > 40
     backend.close()
 

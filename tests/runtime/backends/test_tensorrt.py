@@ -6,7 +6,7 @@ import pytest
 from platformdirs import user_cache_path
 
 from auramask_rt import AurartError
-from auramask_rt.evaluate.quality import output_psnr
+from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from tests.helpers import crops_for
@@ -23,7 +23,7 @@ def gpu(monkeypatch, request):
 
 @pytest.fixture(scope="module")
 def crops(protector):
-    faces = crops_for(protector.backend.description)
+    faces = crops_for(protector.backend.metadata)
     return np.stack([np.roll(faces[shift % 2], shift, axis=0) for shift in range(19)])
 
 
@@ -32,7 +32,7 @@ def test_auto_takes_the_gpu_splits_a_large_batch_and_frees_everything(gpu, prote
     allocations = gpu.allocations_left
     outputs = backend(crops)
     backend(crops[1:3])
-    assert (backend.name, notes, backend.description) == ("tensorrt", [], protector.backend.description)
+    assert (backend.name, notes, backend.metadata) == ("tensorrt", [], protector.backend.metadata)
     assert output_psnr(outputs, protector.backend(crops)) > 70
     assert gpu.allocations_left == allocations
     backend.close()

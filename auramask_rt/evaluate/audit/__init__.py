@@ -1,0 +1,1 @@
+"""Checks a user's own protected files against their originals."""

@@ -1,0 +1,1 @@
+"""The recognisers that measure, and the detectors that they use."""

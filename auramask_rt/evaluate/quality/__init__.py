@@ -1,0 +1,1 @@
+"""Measures how much a picture was changed."""

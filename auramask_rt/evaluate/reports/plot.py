@@ -1,0 +1,70 @@
+"""A report's figures."""
+
+import io
+
+from matplotlib.figure import Figure
+
+from auramask_rt.evaluate.reports.report import PERCENTILES, STANDING, Report
+
+PANELS = {
+    "recall": "Another, clean photo",
+    "matches_original": "Its own original",
+    "recall_with_both_treated": "Another protected photo",
+}
+
+
+def tradeoff(report: Report) -> bytes:
+    """Protection against face quality, as a PNG. A line joins the strengths of one method."""
+    rows = sorted((row for row in report.rows if row.ssim is not None), key=lambda row: row.strength or 0)
+    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    panels = figure.subplots(1, len(PANELS), sharey=True)
+    for axes, (measure, title) in zip(panels, PANELS.items(), strict=True):
+        for name in dict.fromkeys(row.name.partition(" at ")[0] for row in rows):
+            for judge in (each.name for each in report.judges):
+                scored = [
+                    r for r in rows if r.name.partition(" at ")[0] == name and getattr(r, measure)[judge] is not None
+                ]
+                if not scored:
+                    continue
+                points = [(row.ssim or 0, 100 * getattr(row, measure)[judge]) for row in scored]
+                known = scored[0].trained_against[judge]
+                label = _literal(f"{name}: {judge} ({STANDING[known]})")
+                axes.plot(*zip(*points, strict=True), "o--" if known else "o-", label=label, ms=4)
+                for row, point in zip(scored, points, strict=True):
+                    if row.strength and judge == report.judges[0].name:
+                        axes.annotate(
+                            f"{row.strength:g}", point, (-4, 5), textcoords="offset points", ha="right", size=8
+                        )
+        axes.set(title=title, xlabel="face SSIM, with each point's strength", ylim=(-2, 105))
+        axes.grid(alpha=0.3)
+        axes.locator_params(axis="x", nbins=5)
+    panels[0].set_ylabel("% matched")
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.set_figheight(3.6 + 0.1 * len(labels))
+    figure.legend(handles, labels, loc="outside lower center", ncols=2, fontsize=8)
+    return _png(figure)
+
+
+def distributions(report: Report) -> bytes:
+    """Each measure of quality as boxes, with whiskers from the 5th to the 95th percentile."""
+    rows = [row for row in report.rows if row.quality][::-1]
+    names = list(rows[0].quality)
+    figure = Figure(figsize=(11, 2 * (0.8 + 0.3 * len(rows))), layout="constrained")
+    for axes, name in zip(figure.subplots(2, len(names) // 2, sharey=True).flat, names, strict=True):
+        parts = ("whislo", "q1", "med", "q3", "whishi")
+        boxes = [{k: row.quality[name].percentiles[p] for k, p in zip(parts, PERCENTILES, strict=True)} for row in rows]
+        axes.bxp(boxes, orientation="horizontal", showfliers=False, widths=0.6, manage_ticks=False)
+        axes.set_yticks(range(1, len(rows) + 1), [_literal(row.name) for row in rows], size=8)
+        axes.locator_params(axis="x", nbins=3)
+        axes.set_title(name, size=9)
+    return _png(figure)
+
+
+def _literal(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
+def _png(figure: Figure) -> bytes:
+    encoded = io.BytesIO()
+    figure.savefig(encoded, format="png", dpi=100)
+    return encoded.getvalue()

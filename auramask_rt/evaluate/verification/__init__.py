@@ -1,0 +1,1 @@
+"""Measures how often recognisers still match protected photos."""

@@ -1,0 +1,1 @@
+"""Building TensorRT engines, and running them on an NVIDIA GPU."""

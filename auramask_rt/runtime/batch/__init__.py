@@ -1,0 +1,1 @@
+"""Protecting many files: planning the work, the manifest of outputs, and Ray."""

@@ -1,0 +1,93 @@
+"""Work on a Ray cluster."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from auramask_rt.runtime.errors import AurartError, require_extra
+from auramask_rt.runtime.faces.detector import scout_path
+from auramask_rt.runtime.faces.face import Face
+from auramask_rt.runtime.media.kinds import write_protected
+from auramask_rt.runtime.parallel import on_one_core
+from auramask_rt.runtime.protector import Protector
+
+RETRIES = 3
+DETECTOR = "detector.onnx"
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Gives the `ray` module. A connection that the program has made already is used, and left open."""
+    require_extra("ray", "ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    import ray
+
+    if ray.is_initialized():
+        yield ray
+        return
+    try:
+        ray.init(address, logging_level="ERROR", log_to_driver=False)
+    except Exception as error:  # Ray has no common base for a bad address and a silent one
+        raise AurartError(
+            f"can't reach a Ray cluster at {address}. Start one with `ray start --head`. ({error})"
+        ) from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+class RemoteWriter:
+    """`write_protected` on a worker. Files travel through Ray, so the workers need no shared disk and no ledger."""
+
+    def __init__(self, ray: Any, protector: Protector) -> None:
+        self._ray, self._task = ray, ray.remote(max_retries=RETRIES)(_protect)
+        self.workers = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        files = {f"defense{protector.defense.suffix}": protector.defense}
+        if protector.detector.source:
+            files |= dict(zip((DETECTOR, scout_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
+        self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
+        self._options = (
+            ("look", None if protector.whole_frame else protector.look.name),
+            ("backend", protector.backend.name),
+            *((name, getattr(protector, name)) for name in ("strength", "whole_frame", "seed")),
+        )
+
+    def __call__(self, source: Path, target: Path, *, allow_no_face: bool) -> list[Face]:
+        work = self._task.remote(self._files, self._options, source.suffix, source.read_bytes(), allow_no_face)
+        try:
+            result = self._ray.get(work)
+        except self._ray.exceptions.RayError as error:
+            raise AurartError(f"{source}: its worker failed ({str(error).strip().splitlines()[-1]})") from error
+        if isinstance(result, AurartError):
+            raise type(result)(f"{source}: {result}")
+        target.write_bytes(result[0])
+        return result[1]
+
+
+@cache
+def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, Any], ...]) -> Protector:
+    """One for each worker process."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files:
+            Path(folder, name).write_bytes(content)
+        detector = Path(folder, DETECTOR) if DETECTOR in dict(files) else None
+        return Protector(Path(folder, files[0][0]), detector=detector, **dict(options))
+
+
+def _protect(
+    files: Any, options: Any, suffix: str, content: bytes, allow_no_face: bool
+) -> tuple[bytes, list[Face]] | AurartError:
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, f"in{suffix}"), Path(folder, "out")
+        source.write_bytes(content)
+        try:
+            protector = _protector(files, options)
+            faces = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
+        except AurartError as error:
+            return type(error)(str(error).removeprefix(f"{source}: "))
+        return target.read_bytes(), faces

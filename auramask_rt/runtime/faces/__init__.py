@@ -1,0 +1,1 @@
+"""Detecting, tracking, aligning and recognising faces, and compositing changes onto them."""

@@ -1,0 +1,59 @@
+"""A face that was found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auramask_rt.runtime.faces.alignment import scale_of, transform
+
+SAME_FACE_OVERLAP = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    box: np.ndarray
+    """Left, top, right, bottom."""
+    landmarks: np.ndarray
+    """5x2: eyes, nose tip, mouth corners."""
+    score: float
+
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.box[:2] + self.box[2:]) / 2
+
+    @property
+    def size(self) -> float:
+        return float(max(self.box[2:] - self.box[:2]))
+
+    def apart_from(self, other: "Face") -> float:
+        """The mean distance between their landmarks, as a share of this face's size."""
+        return float(np.hypot(*(self.landmarks - other.landmarks).T).mean() / self.size)
+
+    def transformed(self, matrix: np.ndarray) -> "Face":
+        """After a rotation, scale and shift. The box stays upright."""
+        centre, reach = transform(self.centre, matrix), (self.box[2:] - self.centre) * scale_of(matrix)
+        return Face(np.concatenate([centre - reach, centre + reach]), transform(self.landmarks, matrix), self.score)
+
+
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Intersection over union of every box with every other."""
+    (left, top, right, bottom), theirs = boxes.T[..., None], others.T
+    across = np.minimum(right, theirs[2]) - np.maximum(left, theirs[0])
+    down = np.minimum(bottom, theirs[3]) - np.maximum(top, theirs[1])
+    shared = np.maximum(across, 0) * np.maximum(down, 0)
+    areas = (right - left) * (bottom - top) + (theirs[2] - theirs[0]) * (theirs[3] - theirs[1])
+    return shared / np.maximum(areas - shared, 1e-9)
+
+
+def same_face(face: Face, others: list[Face]) -> Face | None:
+    if not others:
+        return None
+    overlap = overlaps(face.box[None], np.array([other.box for other in others]))[0]
+    return others[overlap.argmax()] if overlap.max() >= SAME_FACE_OVERLAP else None
+
+
+def central_face(faces: list[Face], shape: tuple[int, ...]) -> Face | None:
+    """The subject of a portrait: of the faces that cover the picture's centre, the surest."""
+    centre = np.array([shape[1], shape[0]]) / 2
+    covering = [face for face in faces if (face.box[:2] <= centre).all() and (centre <= face.box[2:]).all()]
+    return max(covering, key=lambda face: face.score, default=None)

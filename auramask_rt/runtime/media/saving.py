@@ -1,0 +1,62 @@
+"""Saves photos. An output is built from pixels alone, so nothing private can carry over."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+from PIL import Image
+
+from auramask_rt.runtime.files import output_path
+from auramask_rt.runtime.media.photo import Photo
+
+# High enough that saving leaves the protection as it was made.
+JPEG_QUALITY = 92
+PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
+    "PNG": {"compress_level": 3},
+    "WEBP": {"quality": 92, "method": 2},
+    "HEIF": {"quality": 60, "enc_params": {"preset": "ultrafast"}},
+    "AVIF": {"quality": 85, "speed": 9},
+    "TIFF": {"compression": "tiff_lzw"},
+}
+
+
+def write_photo(photo: Photo, path: Path) -> None:
+    with output_path(path) as partial:
+        save_photo(photo, partial)
+
+
+def save_photo(photo: Photo, path: Path, **more: Any) -> None:
+    if photo.format == "JPEG":
+        _save_jpeg(photo, path)
+        return
+    try:
+        as_image(photo).save(path, photo.format, **PILLOW_OPTIONS.get(photo.format, {}) | more)
+    except (ValueError, RuntimeError) as error:
+        raise OSError(str(error)) from error
+
+
+def _save_jpeg(photo: Photo, path: Path) -> None:
+    """Pillow would take as long to copy the pixels as to encode them."""
+    sampling = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444 if photo.full_colour else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420
+    options = [cv2.IMWRITE_JPEG_QUALITY, photo.quality or JPEG_QUALITY, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
+    works, content = cv2.imencode(".jpg", cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2BGR), options)
+    if not works:
+        raise OSError("it can't be encoded as a JPEG")
+    path.write_bytes(content.data)
+
+
+def as_image(photo: Photo) -> Image.Image:
+    image = Image.fromarray(photo.pixels)
+    if photo.alpha is not None:
+        image.putalpha(Image.fromarray(photo.alpha))
+    # Pillow would reduce a picture with alpha to a coarse palette, and band the face.
+    return _to_palette(image) if photo.format == "GIF" else image
+
+
+def _to_palette(image: Image.Image) -> Image.Image:
+    reduced = image.convert("RGB").quantize(255)
+    if image.mode == "RGBA":
+        reduced.putpalette([*(reduced.getpalette() or []), *[0] * 768][:768])
+        reduced.paste(255, mask=image.getchannel("A").point(lambda level: 255 * (level < 128)))
+        reduced.info["transparency"] = 255
+    return reduced

@@ -1,0 +1,85 @@
+"""Encodes frames, each at its own time."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from auramask_rt.runtime.media.video.frames import BT470BG, BT709, SMPTE170M, UNSPECIFIED
+
+# Good enough to leave the protection as it was made. Without B-frames, MP4 states a variable rate's length exactly.
+H264 = "libx264", {"crf": "18", "preset": "veryfast", "bf": "0"}
+VP9 = "libvpx-vp9", {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}
+STUDIO_RANGE = 1
+USUAL_RATE = 30
+
+
+@dataclass(frozen=True)
+class VideoSettings:
+    width: int
+    height: int
+    time_base: Fraction
+    rate: Fraction
+    """Nominal. The frames' own times decide."""
+    pixel_aspect: Fraction = Fraction(1)
+    matrix: int = BT709
+    primaries: int = BT709
+    transfer: int = BT709
+
+
+class VideoWriter:
+    def __init__(self, path: Path, muxer: str, settings: VideoSettings) -> None:
+        # `bitexact` leaves out the library's name, the date and random identifiers.
+        options = {"fflags": "+bitexact"} | ({"movflags": "+faststart"} if muxer in ("mp4", "mov") else {})
+        self.container = av.open(f"file:{path.absolute()}", "w", muxer, container_options=options)
+        codec, quality = VP9 if muxer == "webm" else H264
+        stream = self.container.add_stream(codec, settings.rate, quality | {"flags": "+bitexact"})
+        self._stream = cast(av.VideoStream, stream)
+        self._stream.time_base = self._time_base = settings.time_base
+        # Players differ over a clip that names no matrix, and each will treat this one as it did the source.
+        is_601 = settings.matrix in (UNSPECIFIED, BT470BG, SMPTE170M)
+        self._matrix = "ITU601" if is_601 else "ITU709"
+        self._layout = "yuv444p" if settings.width % 2 or settings.height % 2 else "yuv420p"
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = settings.width, settings.height, self._layout
+        encoder.time_base, encoder.sample_aspect_ratio = settings.time_base, settings.pixel_aspect
+        encoder.colorspace, encoder.color_range = settings.matrix if is_601 else BT709, STUDIO_RANGE
+        encoder.color_primaries, encoder.color_trc = settings.primaries, settings.transfer
+        encoder.thread_type = "AUTO"
+        self._reformatter = VideoReformatter()
+        self._durations: dict[int, int] = {}
+        self._latest: int | None = None
+
+    def write(self, image: np.ndarray, time: int, duration: int) -> None:
+        """In units of the time base. A time that does not advance is moved on by one, which a muxer demands."""
+        self._latest = time if self._latest is None else max(time, self._latest + 1)
+        rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
+        frame = self._reformatter.reformat(
+            rgb, format=self._layout, dst_colorspace=self._matrix, dst_color_range=STUDIO_RANGE, threads=1
+        )
+        frame.pts, frame.time_base = self._latest, self._time_base
+        self._durations[self._latest] = duration
+        self._encode(frame)
+
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = self._durations.pop(packet.pts or 0, 0)
+            self.container.mux(packet)
+
+    def __enter__(self) -> "VideoWriter":
+        return self
+
+    def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
+        try:
+            with self.container:
+                if not failure:
+                    self._encode(None)
+        except av.FFmpegError as error:
+            failure = failure or error
+        # Only some of FFmpeg's errors are `OSError`s, which is what callers expect of a failed write.
+        if isinstance(failure, av.FFmpegError):
+            raise OSError(failure.errno, failure.strerror) from failure

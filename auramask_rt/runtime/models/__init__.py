@@ -1,0 +1,1 @@
+"""Model files: their metadata, their loading, and those that are bundled."""

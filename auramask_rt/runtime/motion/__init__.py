@@ -1,1 +1,0 @@
-"""Faces from frame to frame."""

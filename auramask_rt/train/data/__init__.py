@@ -1,0 +1,1 @@
+"""The photos that training reads, and the batches made from them."""

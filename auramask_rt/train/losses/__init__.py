@@ -1,0 +1,1 @@
+"""What a defense is trained to lower."""

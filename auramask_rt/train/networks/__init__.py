@@ -1,0 +1,1 @@
+"""The Keras networks of the defenses, and the layers that they share."""

@@ -1,0 +1,72 @@
+"""Layers that the networks share, in the two styles of the two kinds of defense."""
+
+from typing import Protocol
+
+from keras import layers
+
+from auramask_rt.train.targets.onnx_operators import Tensor
+
+
+class Style(Protocol):
+    def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor: ...
+
+    def residual_stack(self, x: Tensor, shortcut: Tensor, convolutions: int) -> Tensor:
+        """Convolutions over `x`, added to `shortcut`."""
+
+    def activate(self, x: Tensor) -> Tensor: ...
+
+    def enlarge(self, x: Tensor, width: int) -> Tensor: ...
+
+    def join(self, x: Tensor, skip: Tensor) -> Tensor: ...
+
+
+class Light:
+    """For small networks that train in minutes: batch norm, and the cheapest way up."""
+
+    def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor:
+        return self.activate(layers.Conv2D(width, kernel, stride, "same", dilation_rate=dilation, use_bias=False)(x))
+
+    def residual_stack(self, x: Tensor, shortcut: Tensor, convolutions: int) -> Tensor:
+        width = shortcut.shape[-1]
+        for _ in range(convolutions - 1):
+            x = self.convolve(x, width)
+        x = _normalised(layers.Conv2D(width, 3, padding="same", use_bias=False)(x))
+        return layers.ReLU()(layers.Add()([x, shortcut]))
+
+    def activate(self, x: Tensor) -> Tensor:
+        return layers.ReLU()(_normalised(x))
+
+    def enlarge(self, x: Tensor, width: int) -> Tensor:
+        return layers.UpSampling2D(interpolation="bilinear")(self.convolve(x, width, kernel=1))
+
+    def join(self, x: Tensor, skip: Tensor) -> Tensor:
+        return layers.Add()([x, skip])
+
+
+class Paper:
+    """No batch norm, transposed convolutions, and skips that are set beside the rest."""
+
+    def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor:
+        return layers.Conv2D(width, kernel, stride, "same", dilation_rate=dilation, activation="relu")(x)
+
+    def residual_stack(self, x: Tensor, shortcut: Tensor, convolutions: int) -> Tensor:
+        for _ in range(convolutions):
+            x = self.convolve(x, shortcut.shape[-1])
+        return layers.ReLU()(layers.Add()([x, shortcut]))
+
+    def activate(self, x: Tensor) -> Tensor:
+        return layers.ReLU()(x)
+
+    def enlarge(self, x: Tensor, width: int) -> Tensor:
+        return layers.Conv2DTranspose(width, 3, 2, "same", activation="relu")(x)
+
+    def join(self, x: Tensor, skip: Tensor) -> Tensor:
+        return layers.Concatenate()([x, skip])
+
+
+LIGHT, PAPER = Light(), Paper()
+
+
+def _normalised(x: Tensor) -> Tensor:
+    # Short runs would end before the default momentum had caught up with the weights.
+    return layers.BatchNormalization(momentum=0.98)(x)

@@ -1,0 +1,1 @@
+"""Recognisers in a form that gradients pass through."""

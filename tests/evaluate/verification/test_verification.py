@@ -1,0 +1,158 @@
+import json
+import re
+from itertools import product
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.stats import binomtest, sem
+
+from auramask_rt import AurartError, NoFaceError
+from auramask_rt.evaluate.reports.report import Distribution, wilson_interval
+from auramask_rt.evaluate.verification.conditions import CONDITIONS
+from auramask_rt.evaluate.verification.pairs import read_pairs, with_groups
+from auramask_rt.evaluate.verification.trials import evaluate
+from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, Detector
+from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.train.targets.pgd import pgd_method
+from tests.helpers import SAMPLES, aurart, public_data, write_recogniser
+
+PAIRS = "2\nEileen\t1\t2\nGrace\t1\t2\nEileen\t1\tGrace\t2\n"
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    for name, sample, box in [
+        ("Eileen", "astronaut", (105, 0, 345, 240)),
+        ("Grace", "grace_hopper", (60, 20, 460, 420)),
+    ]:
+        (tmp_path / name).mkdir()
+        for number in (1, 2):
+            face = Image.open(SAMPLES / f"{sample}.jpg").crop(box).resize((200 + number * 25,) * 2)
+            face.save(tmp_path / name / f"{name}_000{number}.jpg")
+    (tmp_path / "pairs.txt").write_text(PAIRS)
+    return tmp_path / "pairs.txt"
+
+
+def test_the_command_shows_clean_and_look_only_rows_beside_the_defense(pairs):
+    judge = write_recogniser(pairs.with_name("judge.onnx"))
+    command = ["evaluate", pairs, "--judge", judge, "--judge-detector", BUNDLED_DETECTOR, "--look", "lark"]
+    clean, alone, protected = json.loads(aurart(*command, "--json").stdout)["rows"]
+    assert (clean["scored"], clean["recall"], alone["name"]) == (2, {"judge": 1.0}, "lark alone")
+    assert 0.7 < protected["ssim"] < 0.97
+    assert "unseen" in aurart(*command).stdout
+
+
+@pytest.mark.parametrize("fault", ["missed_by_judge", "withheld"])
+def test_a_face_that_is_not_seen_is_no_success(pairs, protector, fault):
+    def protect(image):
+        if fault == "withheld":
+            raise NoFaceError
+        return SimpleNamespace(image=np.zeros_like(image))
+
+    faulty = SimpleNamespace(
+        protect=protect, look=protector.look, backend=protector.backend, strength=1, defense=protector.defense
+    )
+    judge = Recogniser(write_recogniser(pairs.with_name("judge.onnx")))
+    row = evaluate(read_pairs(pairs), [faulty], [judge], Detector()).rows[-1]
+    assert (row.scored, getattr(row, fault), row.recall) == (0, 2, {"judge": None})
+
+
+def test_targets_are_known_by_content_not_name(pairs, protector):
+    judges = [
+        Recogniser(public_data("models", "mfn_casia.onnx")),
+        Recogniser(write_recogniser(pairs.with_name("esp_mfn.onnx"))),
+    ]
+    report = evaluate(read_pairs(pairs), [protector], judges, Detector())
+    assert [judge.trained_against for judge in report.judges] == [True, False]
+
+
+@pytest.mark.parametrize("saved", ["\ufeff" + PAIRS, PAIRS.replace("\n", "\r\n\r\n"), PAIRS.replace("\t", ",")])
+def test_a_pairs_file_reads_the_same_however_it_was_saved(pairs, saved):
+    expected = read_pairs(pairs)
+    pairs.write_bytes(saved.encode())
+    assert read_pairs(pairs) == expected
+
+
+@pytest.mark.parametrize(("line", "cause"), [("Grace one two", "expected"), ("Grace 1 3", "there is no")])
+def test_a_bad_line_is_named(pairs, line, cause):
+    pairs.write_text(PAIRS + line)
+    with pytest.raises(AurartError, match=f"line 5: {cause}"):
+        read_pairs(pairs)
+
+
+def test_strengths_conditions_and_groups_each_get_their_rows(pairs, tmp_path):
+    (tmp_path / "groups.csv").write_text("name,service\nEileen,air force\nGrace,navy\n")
+    judges = ["--judge", write_recogniser(tmp_path / "judge.onnx"), "--judge-detector", BUNDLED_DETECTOR]
+    flags = ["--strength", 0.5, "--strength", 1, "--condition", "all", "--groups", tmp_path / "groups.csv"]
+    command = ["evaluate", tmp_path, *judges, *flags, "--no-baselines", "--seed", 0]
+    rows = json.loads(aurart(*command, "--json", "--plot", tmp_path / "plot.png").stdout)["rows"]
+    assert [(row["condition"], row["strength"]) for row in rows] == list(product([None, *CONDITIONS], [0.5, 1]))
+    assert rows[0]["ssim"] > rows[1]["ssim"]
+    assert {group["name"]: group["scored"] for group in rows[0]["groups"]} == {
+        "service air force": 1,
+        "service navy": 1,
+    }
+    assert Image.open(tmp_path / "plot.png").width > 500
+    assert "service navy" in aurart(*command).stdout
+
+
+def test_a_folder_pairs_the_photos_of_each_person(pairs):
+    assert read_pairs(pairs.parent).same == read_pairs(pairs).same
+
+
+@pytest.mark.parametrize(
+    "saved", ["\ufeffname,service\r\nGrace,navy\r\n", "name;service\nGrace;navy", '"name", "service"\n\nGrace, "navy"']
+)
+def test_a_groups_file_reads_the_same_however_it_was_saved(pairs, saved):
+    pairs.with_name("groups.csv").write_bytes(saved.encode())
+    assert with_groups(read_pairs(pairs), pairs.with_name("groups.csv")).groups == {"service navy": {"Grace"}}
+
+
+@given(st.integers(1, 2000), st.floats(0, 1))
+def test_intervals_are_wilsons(trials, share):
+    expected = binomtest(round(trials * share), trials).proportion_ci(method="wilson")
+    assert wilson_interval(round(trials * share), trials) == pytest.approx(expected, abs=1e-9)
+
+
+def test_defenses_another_tools_folder_and_pgd_are_compared_in_one_run(pairs, trained, tmp_path_factory):
+    work = tmp_path_factory.mktemp("work")
+    theirs, judge = work / "<b>tool", write_recogniser(work / "judge.onnx")
+    theirs.mkdir()
+    for path in sorted(pairs.parent.rglob("*.jpg"))[:2]:
+        Image.open(path).save(theirs / f"{path.stem}_cloaked.png")
+    assert aurart("export", trained, "--no-engine", "-o", work / "tiny.onnx").exit_code == 0
+    methods = ["--defense", "face-et", "--defense", work / "tiny.onnx", "--folder", theirs, "--pgd", judge]
+    command = ["evaluate", pairs, "--judge", judge, "--judge-detector", BUNDLED_DETECTOR, *methods, "--no-baselines"]
+    report = json.loads(aurart(*command, "--json", "--html", work / "report.html", "--seed", 0).stdout)
+    rows = {row["name"]: row for row in report["rows"]}
+    assert list(rows) == ["moon protected by face-et", "nashville protected by tiny", "<b>tool", "PGD"]
+    assert [row["trained_against"]["judge"] for row in rows.values()] == [False, True, None, True]
+    assert (rows["<b>tool"]["withheld"], rows["<b>tool"]["quality"]["picture mae"]["mean"]) == (1, 0)
+    assert 0 < rows["PGD"]["quality"]["face mae"]["mean"] < 12 / 255
+    assert len(report["crossings"]) == 6
+    page = (work / "report.html").read_text()
+    assert "&lt;b&gt;tool" in page
+    assert "<b>tool" not in page
+    assert {source.partition(";")[0] for source in re.findall(r'src="([^"]*)', page)} == {
+        "data:image/png",
+        "data:image/jpeg",
+    }
+
+
+def test_pgd_moves_a_face_away_for_its_target(astronaut):
+    target, detector = Recogniser(public_data("models", "mfn_casia.onnx")), Detector()
+    attacked = pgd_method([target], detector, seed=0).treat(None, astronaut[:240, 100:340])
+    before, after = (target.embed_face(each, detector(each)[0]) for each in (astronaut, attacked))
+    assert before @ after < 0.2
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=50))
+def test_a_means_interval_is_the_normal_one(values):
+    reach = 1.959964 * sem(values)
+    assert Distribution.of(values).interval == pytest.approx(
+        (np.mean(values) - reach, np.mean(values) + reach), abs=1e-6
+    )

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from auramask_rt import Protector
+from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.flow import moved
+from auramask_rt.runtime.faces.tracker import COASTING_FRAMES, LOOK_BACK_FRAMES, follow_faces
+from tests.videos import panning
+
+
+def blind_in(monkeypatch, frames, indices):
+    """The detector sees nothing in these frames, even when it looks again."""
+    unseen, in_frame, look_again = {id(frames[index]) for index in indices}, Detector.in_frame, Detector.look_again
+    monkeypatch.setattr(Detector, "in_frame", lambda self, frame: [] if id(frame) in unseen else in_frame(self, frame))
+    monkeypatch.setattr(
+        Detector,
+        "look_again",
+        lambda self, frame, face: replace(face, score=0) if id(frame) in unseen else look_again(self, frame, face),
+    )
+
+
+def faces_in(detector, frames):
+    return [[track.face for track in tracks] for _, tracks in follow_faces(detector, frames)]
+
+
+@given(st.integers(-14, 14), st.integers(-14, 14))
+def test_flow_follows_a_shift(protector, astronaut, across, down):
+    before = astronaut[:256, 100:356]
+    (face,) = protector.detector(before)
+    after = moved(face, before, np.roll(before, (down, across), (0, 1)))
+    assert after.landmarks - face.landmarks == pytest.approx(np.tile([across, down], (5, 1)), abs=0.5)
+
+
+@pytest.mark.parametrize("missed", [range(3, 9), range(8), range(5, 12)], ids=["midway", "at first", "at last"])
+def test_a_face_is_kept_through_missed_detections(protector, astronaut, monkeypatch, missed):
+    frames = panning(astronaut, 12)
+    expected = [protector.detector(frame)[0].landmarks for frame in frames]
+    blind_in(monkeypatch, frames, missed)
+    landmarks = [faces[0].landmarks for faces in faces_in(protector.detector, frames)]
+    assert np.abs(np.subtract(landmarks, expected)).max() < 4
+
+
+def test_a_face_is_not_carried_over_a_cut_and_is_found_at_once_after_one(protector, astronaut):
+    face, rocket = panning(astronaut, 3), [np.ascontiguousarray(astronaut[300:500, 100:340])] * 3
+    assert [len(faces) for faces in faces_in(protector.detector, face + rocket + face[:1] + rocket)] == [
+        *[1, 1, 1, 0, 0, 0],
+        *[1, 0, 0, 0],
+    ]
+
+
+def test_flow_alone_is_not_trusted_for_ever(protector, astronaut, monkeypatch):
+    frames = panning(astronaut, COASTING_FRAMES + 3, step=1)
+    blind_in(monkeypatch, frames, range(1, len(frames)))
+    assert [len(faces) for faces in faces_in(protector.detector, frames)][-3:] == [1, 0, 0]
+
+
+def test_landmarks_shiver_less_than_the_detectors(protector, astronaut):
+    frames = panning(astronaut, 20, step=1)
+    raw = [protector.detector(frame)[0].landmarks for frame in frames]
+    steady = [faces[0].landmarks for faces in faces_in(protector.detector, frames)]
+    assert np.abs(np.diff(steady, 2, axis=0)).mean() < np.abs(np.diff(raw, 2, axis=0)).mean() / 3
+
+
+def test_a_clip_keeps_one_key_even_from_a_reader_that_reuses_its_array(astronaut):
+    def reader():
+        frame = np.zeros_like(astronaut[:200, 100:340])
+        for shown in (1, 1, 0, 1):
+            frame[:] = astronaut[:200, 100:340] * shown
+            yield frame
+
+    first, second, _, after_the_cut = Protector(backend="onnxruntime").protect_frames(reader())
+    assert first.faces
+    assert np.array_equal(first.image, after_the_cut.image)
+    assert np.abs(first.image.astype(int) - second.image).mean() < 0.05
+
+
+def test_frames_are_read_only_a_little_ahead(protector):
+    read = []
+    frames = (read.append(index) or np.zeros((16, 16, 3), np.uint8) for index in range(10_000))
+    next(protector.protect_frames(frames))
+    assert len(read) < LOOK_BACK_FRAMES + 70
+
+
+def test_a_false_find_in_one_frame_leaves_no_mark_and_a_glimpse_between_cuts_does(protector, astronaut, monkeypatch):
+    frames = [astronaut[300:500, 100:340].copy() for _ in range(3)]
+    doubtful = replace(protector.detector(astronaut[:200, 100:340])[0], score=0.7)
+    monkeypatch.setattr(Detector, "in_frame", lambda _, frame: [doubtful] if frame is frames[1] else [])
+    assert faces_in(protector.detector, frames) == [[], [], []]
+    frames[1] = astronaut[:200, 100:340].copy()
+    assert faces_in(protector.detector, frames) == [[], [doubtful], []]
