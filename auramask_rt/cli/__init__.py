@@ -8,6 +8,7 @@ import cv2
 
 from auramask_rt.cli.apply import apply
 from auramask_rt.cli.audit import audit
+from auramask_rt.cli.bars import ProgressBars
 from auramask_rt.cli.bench import bench
 from auramask_rt.cli.camera import camera
 from auramask_rt.cli.detector import detector
@@ -18,12 +19,14 @@ from auramask_rt.cli.fuse import fuse
 from auramask_rt.cli.looks import looks
 from auramask_rt.cli.train import train
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.progress import reporting_progress
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with reporting_progress(ProgressBars()):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except (AurartError, OSError) as error:
