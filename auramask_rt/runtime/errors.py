@@ -12,7 +12,12 @@ class NoFaceError(AurartError):
     """No face was found. One may have been missed, so the picture can't be called protected."""
 
 
+class StillMatchesError(AurartError):
+    """A face still matches its original after more strength was tried, so the picture is withheld."""
+
+
 def is_installed(module: str) -> bool:
+    """Tell whether `module` can be imported, without importing it."""
     try:
         return find_spec(module) is not None
     except ModuleNotFoundError:  # the package that would hold it is missing
@@ -20,11 +25,12 @@ def is_installed(module: str) -> bool:
 
 
 def pip_command(arguments: str) -> str:
-    """A bare `pip` may belong to another environment."""
+    """Return the command that runs this environment's pip with `arguments`. A bare `pip` may be another's."""
     return f'"{sys.executable}" -m pip {arguments}' if " " in sys.executable else f"{sys.executable} -m pip {arguments}"
 
 
 def install_command(extra: str) -> str:
+    """Return the end of an error message that tells the user how to install `extra`."""
     return "run: " + pip_command(f'install "auramask-rt[{extra}]"')
 
 
