@@ -25,7 +25,7 @@ def detector() -> None:
 def train(recipe: Path, output: Path, **overrides: Any) -> None:
     """Train a face detector from a JSON RECIPE."""
     prepare_training()
-    from auramask_rt.train.recipe import DetectorRecipe
+    from auramask_rt.train.detector.recipe import DetectorRecipe
     from auramask_rt.train.settings import load_settings
 
     settings = load_settings(DetectorRecipe, recipe, **overrides)

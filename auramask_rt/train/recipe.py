@@ -181,14 +181,6 @@ class FrameRecipe(DefenseRecipe):
         return self
 
 
-class DetectorRecipe(Schedule):
-    scenes: Path
-    portraits: Paths
-    backgrounds: Path
-    teacher: str = "yunet"
-    precision: Literal["float32"] = "float32"
-
-
 def load_defense_recipe(path: Path | None = None, **overrides: Any) -> FaceRecipe | FrameRecipe:
     if read_settings(path, **overrides).get("kind") == "frame":
         return load_settings(FrameRecipe, path, **overrides)

@@ -13,8 +13,8 @@ from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face, overlaps
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.train.detector.recipe import DetectorRecipe
 from auramask_rt.train.detector.scene import Scene
-from auramask_rt.train.recipe import DetectorRecipe
 from auramask_rt.train.storage.checkpoint import RunFolder
 
 TEACHER_DOUBTS, TEACHER_IS_SURE = 0.45, 0.75

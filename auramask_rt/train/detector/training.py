@@ -8,10 +8,10 @@ import numpy as np
 from auramask_rt.train.detector.labels import load_material
 from auramask_rt.train.detector.network import build_detector
 from auramask_rt.train.detector.objective import detection_loss, encode
+from auramask_rt.train.detector.recipe import DetectorRecipe
 from auramask_rt.train.detector.tiles import Tiles
 from auramask_rt.train.devices import placed
 from auramask_rt.train.loop import Batch, fit
-from auramask_rt.train.recipe import DetectorRecipe
 from auramask_rt.train.storage.checkpoint import RunFolder
 from auramask_rt.train.storage.keras_file import save_network
 
