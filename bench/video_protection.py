@@ -7,7 +7,6 @@ import tempfile
 from itertools import compress
 from pathlib import Path
 
-import av
 import click
 import numpy as np
 
@@ -15,8 +14,7 @@ from auramask_rt import Live, Protector
 from auramask_rt.evaluate.quality.measures import face_quality
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.recogniser import Recogniser
-from auramask_rt.runtime.media.video.frames import Upright
-from auramask_rt.runtime.media.video.rewrite import rewrite_video
+from auramask_rt.runtime.media.opening import open_media
 
 SMALLEST, SURE = 24, 0.8
 # Against a clip with the look alone, encoded alike, untouched parts score above this and changed faces below it.
@@ -24,8 +22,13 @@ BARE_PSNR = 45
 
 
 def frames_of(path):
-    with av.open(str(path)) as container:
-        yield from (Upright(frame)(frame) for frame in container.decode(video=0))
+    with open_media(path) as clip:
+        yield from (frame.pixels for frame in clip.frames())
+
+
+def rewrite_video(path, output, change):
+    with open_media(path) as clip:
+        clip.rewrite(change, output)
 
 
 def judged(judge, detector, original, look, output):

@@ -16,13 +16,13 @@ from auramask_rt.cli import options
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.live.meter import Meter
 from auramask_rt.runtime.live.stream import Live
-from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
+from auramask_rt.runtime.media.video import MUXERS
 from auramask_rt.runtime.protector import Protector
 
 
 def _new_video(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise click.BadParameter(f"{path} must end in one of {', '.join(sorted(VIDEO_SUFFIXES))}")
+    if path and path.suffix.lower() not in MUXERS:
+        raise click.BadParameter(f"{path} must end in one of {', '.join(sorted(MUXERS))}")
     if path and os.path.lexists(path):
         raise click.BadParameter(f"{path} exists already")
     return path

@@ -18,9 +18,9 @@ from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.faces.tracker import Track, follow_faces
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
-from auramask_rt.runtime.media.kinds import write_protected
 from auramask_rt.runtime.models.locations import BUNDLED
 from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.rewriting import write_protected
 
 DEFAULT_DEFENSE = "face-et"
 BUNDLED_DEFENSES = {name: BUNDLED / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-base", "face-st")}

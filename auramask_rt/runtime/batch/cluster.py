@@ -11,9 +11,9 @@ from typing import Any
 from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.faces.detector import scout_path
 from auramask_rt.runtime.faces.face import Face
-from auramask_rt.runtime.media.kinds import write_protected
 from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.rewriting import write_protected
 
 RETRIES = 3
 DETECTOR = "detector.onnx"

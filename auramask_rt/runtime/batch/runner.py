@@ -12,9 +12,10 @@ from auramask_rt.runtime.batch.jobs import Job, Outcome, Plan
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.files import digest, output_path
-from auramask_rt.runtime.media.kinds import kind_of, write_protected
+from auramask_rt.runtime.media.kinds import kind_of
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.rewriting import write_protected
 
 Writer = Callable[..., list[Face]]
 

@@ -27,7 +27,7 @@ def read_frames(name: str, size: tuple[int, int]) -> Iterator[np.ndarray]:
         with reading(shown), av.open(name, timeout=TIMEOUT_SECONDS) as container:
             yield from _played(container, shown)
     else:
-        with open_video(Path(name)) as container, reading(name):
+        with reading(name), Path(name).open("rb") as file, open_video(file, name) as container:
             yield from _played(container, name)
 
 

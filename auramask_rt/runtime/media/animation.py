@@ -1,14 +1,15 @@
 """A copy of an animated GIF, WebP, PNG or AVIF with other pixels, and the same timing."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from auramask_rt.runtime.media.photo import MAX_PIXELS, Photo, decode, open_image
+from auramask_rt.runtime.media.clip import Change, Clip, Frame, Span, Target
+from auramask_rt.runtime.media.photo import MAX_PIXELS, Photo, decode, decoding, usual_suffix
 from auramask_rt.runtime.media.saving import as_image, save_photo
 
 
@@ -17,22 +18,30 @@ def is_animation(image: Image.Image) -> bool:
     return image.format in ("GIF", "WEBP", "PNG", "AVIF") and getattr(image, "is_animated", False)
 
 
-def rewrite_animation(
-    source: Path, target: Path, change: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
-) -> None:
-    """`change` gives one picture for each that it takes, in order."""
-    frames, timing = _read(source)
+class Animation(Clip):
+    """An open animated GIF, WebP, PNG or AVIF, from `open_media`."""
 
-    def changed() -> Iterator[Photo]:
-        for pixels, frame in zip(change([frame.pixels for frame in frames]), frames, strict=True):
-            yield replace(frame, pixels=pixels)
+    def __init__(self, image: Image.Image, name: str) -> None:
+        self._image, self.name, self.suffix = image, name, usual_suffix(image)
 
-    first, *rest = changed()
-    save_photo(first, target, save_all=True, append_images=[as_image(frame) for frame in rest], **timing)
+    def frames(self) -> Iterator[Frame]:
+        photos, timing = _read(self._image, self.name)
+        return map(Frame, (photo.pixels for photo in photos), _spans(timing["duration"]))
+
+    def rewrite(self, change: Change, target: Target) -> list[Span]:
+        photos, timing = _read(self._image, self.name)
+        changed = zip(change([photo.pixels for photo in photos]), photos, strict=True)
+        first, *rest = (replace(photo, pixels=pixels) for pixels, photo in changed)
+        save_photo(first, target, save_all=True, append_images=[as_image(frame) for frame in rest], **timing)
+        return _spans(timing["duration"])
 
 
-def _read(path: Path) -> tuple[list[Photo], dict[str, Any]]:
-    with open_image(path) as image:
+def _spans(milliseconds: list[float]) -> list[Span]:
+    return [Span(start / 1000, end / 1000) for start, end in pairwise(accumulate(milliseconds, initial=0))]
+
+
+def _read(image: Image.Image, name: str) -> tuple[list[Photo], dict[str, Any]]:
+    with decoding(name):
         count = getattr(image, "n_frames", 1)
         # Pillow's encoders hold every frame at once.
         if count * image.width * image.height > MAX_PIXELS:

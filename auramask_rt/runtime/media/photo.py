@@ -1,9 +1,11 @@
 """Reads photos."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -38,32 +40,57 @@ class Photo:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
-    """Whatever goes wrong while it is open becomes an error that names the file."""
+def decoding(name: Path | str) -> Iterator[None]:
+    """Turn whatever goes wrong inside the block into an error that names the file."""
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"{image.width}x{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-            yield image
-    except UnidentifiedImageError as error:
-        cause = "the file is empty" if not path.stat().st_size else f"not a photo in {', '.join(FORMATS)} format"
-        raise AurartError(f"{path}: {cause}") from error
+        yield
+    except AurartError:
+        raise
     except Exception as error:  # decoders report damage under many types
-        raise AurartError(f"{path}: can't be read: {getattr(error, 'strerror', None) or error}") from error
+        raise AurartError(f"{name}: can't be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def identify_image(file: BinaryIO) -> Image.Image | None:
+    """Read an image's header, or return None if the file is in none of `FORMATS`."""
+    try:
+        image = Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:
+        return None
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError(f"{image.width}x{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+    return image
+
+
+def not_a_photo(file: BinaryIO) -> str:
+    """Say why `identify_image` found no image."""
+    return f"not a photo in {', '.join(FORMATS)} format" if file.seek(0, os.SEEK_END) else "the file is empty"
+
+
+def usual_suffix(image: Image.Image) -> str:
+    """Return the usual suffix of the format in which a copy of `image` is written."""
+    return {"JPEG": ".jpg", "MPO": ".jpg", "HEIF": ".heic"}.get(str(image.format), f".{image.format}".lower())
 
 
 def read_photo(path: Path) -> Photo:
-    """The main picture alone. An MPO is a JPEG with more pictures after it, which would show the bare face."""
-    with open_image(path) as image:
-        if isinstance(image, JpegImagePlugin.JpegImageFile):
-            full_colour = JpegImagePlugin.get_sampling(image) == 0
-            return replace(_decode_jpeg(image, path), quality=_jpeg_quality(image), full_colour=full_colour)
-        return decode(image, str(image.format))
+    """Decode a photo, or an animation's first frame, as a viewer shows it."""
+    with decoding(path), path.open("rb") as file:
+        if image := identify_image(file):
+            return decode_photo(image, file)
+        raise AurartError(f"{path}: {not_a_photo(file)}")
 
 
-def _decode_jpeg(image: Image.Image, path: Path) -> Photo:
+def decode_photo(image: Image.Image, file: BinaryIO) -> Photo:
+    """Decode the main picture alone. An MPO is a JPEG with more pictures after it, which would show the bare face."""
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        full_colour = JpegImagePlugin.get_sampling(image) == 0
+        return replace(_decode_jpeg(image, file), quality=_jpeg_quality(image), full_colour=full_colour)
+    return decode(image, str(image.format))
+
+
+def _decode_jpeg(image: Image.Image, file: BinaryIO) -> Photo:
     """OpenCV decodes straight into an array, in half the time. Pillow takes other modes, and names any damage."""
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB) if image.mode == "RGB" else None
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB) if image.mode == "RGB" else None
     if pixels is None:
         return decode(image, "JPEG")
     convert = conversion_to_srgb(image.info.get("icc_profile"), "RGB")

@@ -7,6 +7,7 @@ import cv2
 from PIL import Image
 
 from auramask_rt.runtime.files import output_path
+from auramask_rt.runtime.media.clip import Target
 from auramask_rt.runtime.media.photo import Photo
 
 # High enough that saving leaves the protection as it was made.
@@ -25,24 +26,24 @@ def write_photo(photo: Photo, path: Path) -> None:
         save_photo(photo, partial)
 
 
-def save_photo(photo: Photo, path: Path, **more: Any) -> None:
+def save_photo(photo: Photo, target: Target, **more: Any) -> None:
     if photo.format == "JPEG":
-        _save_jpeg(photo, path)
+        _save_jpeg(photo, target)
         return
     try:
-        as_image(photo).save(path, photo.format, **PILLOW_OPTIONS.get(photo.format, {}) | more)
+        as_image(photo).save(target, photo.format, **PILLOW_OPTIONS.get(photo.format, {}) | more)
     except (ValueError, RuntimeError) as error:
         raise OSError(str(error)) from error
 
 
-def _save_jpeg(photo: Photo, path: Path) -> None:
+def _save_jpeg(photo: Photo, target: Target) -> None:
     """Pillow would take as long to copy the pixels as to encode them."""
     sampling = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444 if photo.full_colour else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420
     options = [cv2.IMWRITE_JPEG_QUALITY, photo.quality or JPEG_QUALITY, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
     works, content = cv2.imencode(".jpg", cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2BGR), options)
     if not works:
         raise OSError("it can't be encoded as a JPEG")
-    path.write_bytes(content.data)
+    (target.write_bytes if isinstance(target, Path) else target.write)(content.data)
 
 
 def as_image(photo: Photo) -> Image.Image:

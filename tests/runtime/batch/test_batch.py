@@ -67,7 +67,7 @@ def test_a_full_disk_leaves_no_half_file(protector, photos, tmp_path, monkeypatc
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("auramask_rt.runtime.media.kinds.save_photo", save_half)
+    monkeypatch.setattr("auramask_rt.runtime.media.still.save_photo", save_half)
     assert "No space left" in run(protector, photos, output=tmp_path / "out")["a.jpg"].error
     assert not contents(tmp_path / "out")
 

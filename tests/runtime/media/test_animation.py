@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from auramask_rt import AurartError
-from auramask_rt.runtime import animation
+from auramask_rt.runtime.media import animation
 from tests.helpers import difference
 from tests.videos import panning
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from auramask_rt import AurartError
-from auramask_rt.runtime import photo as photo_module
+from auramask_rt.runtime.media import photo as photo_module
 from auramask_rt.runtime.media.folders import find_photos
 from auramask_rt.runtime.media.photo import FORMATS, decode, read_photo
 from auramask_rt.runtime.media.saving import write_photo

@@ -10,13 +10,18 @@ import numpy as np
 import pytest
 
 from auramask_rt import AurartError, NoFaceError
+from auramask_rt.runtime.media.opening import open_media
 from auramask_rt.runtime.media.video.frames import HLG, PQ, _tone_mapped
-from auramask_rt.runtime.media.video.rewrite import rewrite_video
 from tests.helpers import SAMPLES, aurart, difference
 from tests.videos import panning, read_clip, sound_of, write_clip
 
 UNEVEN = [0, 20, 30, 90, 96, 150, 300, 318]
 KINDS = {"mp4": {}, "MOV": {}, "mkv": {}, "webm": {"codec": "libvpx-vp9", "sound": "libopus"}}
+
+
+def rewrite_video(source, target, change):
+    with open_media(source) as clip:
+        clip.rewrite(change, target)
 
 
 def copied(source):

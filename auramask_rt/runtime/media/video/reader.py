@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -14,7 +14,7 @@ from auramask_rt.runtime.errors import AurartError
 
 MAX_FRAME_PIXELS = 8192 * 4320
 # Left to guess, FFmpeg would also take a playlist, which names other files and addresses.
-DEMUXERS = "mov,matroska"
+DEMUXERS = "mov,matroska,avi,mpegts"
 # A whole file's packets end within this many seconds of the length that it states.
 END_TOLERANCE = 0.5
 
@@ -28,9 +28,10 @@ def reading(name: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[InputContainer]:
-    with reading(path):
-        container = av.open(f"file:{path}", container_options={"format_whitelist": DEMUXERS})
+def open_video(file: BinaryIO, name: Path | str) -> Iterator[InputContainer]:
+    with reading(name):
+        file.seek(0)
+        container = av.open(file, "r", container_options={"format_whitelist": DEMUXERS})
     with container:
         yield container
 
@@ -50,10 +51,10 @@ def _pixels(stream: av.VideoStream) -> int:
     return stream.codec_context.width * stream.codec_context.height
 
 
-def count_frames(path: Path) -> int:
+def count_frames(file: BinaryIO, name: str) -> int:
     """Reads the file through without decoding it, so that a cut one is refused before any long work."""
-    with open_video(path) as container, reading(path):
-        stream, frames, end, damaged = picture_stream(container, path), 0, 0.0, False
+    with open_video(file, name) as container, reading(name):
+        stream, frames, end, damaged = picture_stream(container, name), 0, 0.0, False
         for packet in container.demux():
             damaged |= packet.is_corrupt
             frames += packet.size > 0 and packet.stream_index == stream.index and not packet.is_discard
@@ -61,7 +62,7 @@ def count_frames(path: Path) -> int:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         stated = (container.duration or 0) / av.time_base
     if damaged or not frames or end < stated - END_TOLERANCE:
-        raise AurartError(f"{path}: is cut short or damaged: {end:.1f} s of {stated:.1f} s are there")
+        raise AurartError(f"{name}: is cut short or damaged: {end:.1f} s of {stated:.1f} s are there")
     return frames
 
 

@@ -1,5 +1,6 @@
 """Encodes frames, each at its own time."""
 
+import io
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import cast
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import VideoReformatter
 
+from auramask_rt.runtime.media.clip import Target
 from auramask_rt.runtime.media.video.frames import BT470BG, BT709, SMPTE170M, UNSPECIFIED
 
 # Good enough to leave the protection as it was made. Without B-frames, MP4 states a variable rate's length exactly.
@@ -31,11 +34,26 @@ class VideoSettings:
     transfer: int = BT709
 
 
+def _open_output(target: Target, muxer: str, options: dict[str, str]) -> OutputContainer:
+    if isinstance(target, Path):
+        return av.open(f"file:{target.absolute()}", "w", muxer, container_options=options)
+
+    def read_back(*_: object) -> io.BytesIO:
+        """To move the index to the front, FFmpeg opens its output again."""
+        position = target.tell()
+        target.seek(0)
+        written = io.BytesIO(target.read())
+        target.seek(position)
+        return written
+
+    return av.open(target, "w", muxer, container_options=options, io_open=read_back)
+
+
 class VideoWriter:
-    def __init__(self, path: Path, muxer: str, settings: VideoSettings) -> None:
+    def __init__(self, target: Target, muxer: str, settings: VideoSettings) -> None:
         # `bitexact` leaves out the library's name, the date and random identifiers.
         options = {"fflags": "+bitexact"} | ({"movflags": "+faststart"} if muxer in ("mp4", "mov") else {})
-        self.container = av.open(f"file:{path.absolute()}", "w", muxer, container_options=options)
+        self.container = _open_output(target, muxer, options)
         codec, quality = VP9 if muxer == "webm" else H264
         stream = self.container.add_stream(codec, settings.rate, quality | {"flags": "+bitexact"})
         self._stream = cast(av.VideoStream, stream)

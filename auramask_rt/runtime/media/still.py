@@ -1,0 +1,53 @@
+"""An open photo."""
+
+from dataclasses import replace
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from auramask_rt.runtime.media.clip import Target
+from auramask_rt.runtime.media.photo import Photo, decode_photo, decoding, usual_suffix
+from auramask_rt.runtime.media.saving import save_photo
+
+
+class Still:
+    """An open photo, from `open_media`.
+
+    Attributes:
+        name: what errors call the file.
+        suffix: the usual suffix of the format that `write` writes, such as ".jpg".
+        format: that format, as Pillow names it.
+    """
+
+    def __init__(self, image: Image.Image, file: BinaryIO, name: str) -> None:
+        self._image, self._file, self.name = image, file, name
+        self.format, self.suffix = str(image.format), usual_suffix(image)
+        self._decoded: Photo | None = None
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """The picture as a viewer shows it: upright, cropped, sRGB, uint8, of shape (height, width, 3)."""
+        return self._photo.pixels
+
+    def as_shown(self, pixels: np.ndarray) -> np.ndarray:
+        """Return what a viewer will see of changed `pixels`: a cut-out's transparent parts turn white again."""
+        if (alpha := self._photo.alpha) is None:
+            return pixels
+        return (255 - (255 - pixels) * (alpha[..., None] / 255)).round().astype(np.uint8)
+
+    def write(self, pixels: np.ndarray, target: Target, *, opaque: bool = False) -> None:
+        """Write `pixels` in this photo's format, with no metadata. A failed write raises `OSError`.
+
+        A cut-out keeps its transparency unless `opaque` is set, as it must be if `pixels` is cropped or resized.
+        """
+        alpha = None if opaque else self._photo.alpha
+        save_photo(replace(self._photo, pixels=pixels, alpha=alpha), target)
+
+    @property
+    def _photo(self) -> Photo:
+        # Before Python 3.12, `cached_property` would let only one thread decode at a time.
+        if self._decoded is None:
+            with decoding(self.name):
+                self._decoded = decode_photo(self._image, self._file)
+        return self._decoded
