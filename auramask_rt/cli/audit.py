@@ -12,7 +12,7 @@ from auramask_rt.evaluate.audit.auditor import RECOMPRESSION, Auditor
 from auramask_rt.evaluate.audit.results import Audit
 from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogniser
 from auramask_rt.evaluate.reports.pages import check_replaceable, write_page
-from auramask_rt.evaluate.reports.report import STANDING
+from auramask_rt.evaluate.reports.report import SEEN_IN_TRAINING
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.protector import Protector
 
@@ -68,7 +68,8 @@ def audit(
 
 def _print(result: Audit, output: Path) -> None:
     lines = [
-        f"Judges of {result.defense}: " + ", ".join(f"{j.name} ({STANDING[j.trained_against]})" for j in result.judges)
+        f"Judges of {result.defense}: "
+        + ", ".join(f"{j.name} ({SEEN_IN_TRAINING[j.trained_against]})" for j in result.judges)
     ]
     for photo in result.photos:
         lines += [f"{photo.name}: {photo.note}"] * bool(photo.note)

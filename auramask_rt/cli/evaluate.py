@@ -1,30 +1,35 @@
 """`aurart evaluate`."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 from auramask_rt.cli import options
-from auramask_rt.cli.frameworks import prepare_training
+from auramask_rt.cli.frameworks import prepare_export, prepare_training
 from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogniser
 from auramask_rt.evaluate.quality.iqa import IQA_METRICS, IqaMeasure
 from auramask_rt.evaluate.quality.measures import Distance
 from auramask_rt.evaluate.quality.perceptual import PerceptualDistance
 from auramask_rt.evaluate.reports.pages import check_replaceable, write_evaluation
-from auramask_rt.evaluate.reports.tables import verification_tables
+from auramask_rt.evaluate.reports.provenance import model_file
+from auramask_rt.evaluate.reports.tables import as_text
 from auramask_rt.evaluate.verification import trials as verification
 from auramask_rt.evaluate.verification.conditions import CONDITIONS
+from auramask_rt.evaluate.verification.groups import with_groups
 from auramask_rt.evaluate.verification.methods import Method, stored
-from auramask_rt.evaluate.verification.pairs import read_pairs, with_groups
+from auramask_rt.evaluate.verification.pairs import read_pairs
 from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.looks import LOOKS
-from auramask_rt.runtime.protector import DEFAULT_DEFENSE, Protector
+from auramask_rt.runtime.protector import DEFAULT_DEFENSE, Protector, defense_path
 
 ALL = "all"
 
@@ -32,7 +37,7 @@ ALL = "all"
 @click.command()
 @click.argument("pairs", type=options.FILE_OR_FOLDER)
 @options.judges(required=True)
-@options.judge_detector(default="yunet")
+@options.judge_detector(default=None)
 @click.option(
     "--photos", type=options.FOLDER, help="The folder with a folder for each person.  [default: that of PAIRS]"
 )
@@ -54,7 +59,8 @@ ALL = "all"
     type=click.Choice([*CONDITIONS, ALL]),
     help="Also measure a 40 px face, or after the protected photo is altered. Repeatable.",
 )
-@click.option("--groups", type=options.FILE, help="A CSV file of people and their groups, to give recall for each.")
+@click.option("--gallery", type=options.FOLDER, help="Photos of other people, among whom to search for each person.")
+@click.option("--groups", type=options.FILE, help="A CSV file of people and their groups, to give figures for each.")
 @click.option("--group-by", multiple=True, metavar="COLUMN", help="A column of that file. Repeatable.  [default: all]")
 @click.option("--baselines/--no-baselines", default=True, help="Rows for clean photos and for each look alone.")
 @click.option("--perceptual", is_flag=True, help="Add a learned perceptual distance. Downloads a ResNet-18 once.")
@@ -73,7 +79,7 @@ ALL = "all"
     multiple=True,
     default=[DEFAULT_DEFENSE],
     metavar="NAME|FILE",
-    help="As in apply. Repeatable.",
+    help="As in apply, or a .keras file. Repeatable.",
 )
 @options.running_options
 @options.as_json
@@ -93,18 +99,29 @@ def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, *
     if html:
         check_replaceable(html)
     listed = read_pairs(pairs, chosen["photos"])
+    if chosen["groups"]:
+        listed = with_groups(listed, chosen["groups"], chosen["group_by"])
+    judges = [open_recogniser(source) for source in chosen["judges"]]
+    if chosen["seed"] is None:
+        # The report records it, so that any run can be repeated.
+        chosen["seed"] = secrets.randbits(31)
+    defenses = list(dict.fromkeys(map(defense_path, chosen.pop("defenses"))))
+    keras_files = [path for path in defenses if path.suffix == ".keras"]
     with ExitStack() as stack:
+        runnable = [_exported(path, stack) if path in keras_files else path for path in defenses]
         report = verification.evaluate(
-            with_groups(listed, chosen["groups"], chosen["group_by"]) if chosen["groups"] else listed,
-            [stack.enter_context(each) for each in _protectors(**chosen)],
-            [open_recogniser(source) for source in chosen["judges"]],
+            listed,
+            [stack.enter_context(each) for each in _protectors(runnable, **chosen)],
+            judges,
             open_judge_detector(chosen["judge_detector"]),
             others=[*(stored(folder, listed) for folder in chosen["folders"]), *_attacks(**chosen)],
             conditions=list(CONDITIONS) if ALL in chosen["conditions"] else chosen["conditions"],
             baselines=chosen["baselines"],
             measures=_measures(**chosen),
+            gallery=chosen["gallery"],
         )
-    click.echo(report.to_json() if as_json else verification_tables(report))
+    report = replace(report, models=[*(model_file("defense's source", path) for path in keras_files), *report.models])
+    click.echo(report.to_json() if as_json else as_text(report))
     if html:
         write_evaluation(report, html)
     if plot:
@@ -114,8 +131,19 @@ def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, *
             partial.write_bytes(tradeoff(report))
 
 
+def _exported(keras_file: Path, stack: ExitStack) -> Path:
+    """Export a Keras defense to an ONNX file that lasts as long as `stack`."""
+    prepare_export()
+    from auramask_rt.export.defense import export_defense
+    from auramask_rt.export.profile import load_profile
+
+    output = Path(stack.enter_context(TemporaryDirectory()), f"{keras_file.name}.onnx")
+    export_defense(keras_file, output, load_profile(None, engine=False))
+    return output
+
+
 def _protectors(
-    defenses: tuple[str, ...], looks: tuple[str, ...], strengths: tuple[float, ...], **chosen: Any
+    defenses: list[Path], looks: tuple[str, ...], strengths: tuple[float, ...], **chosen: Any
 ) -> Iterator[Protector]:
     settings = {name: chosen[name] for name in ("backend", "detector", "seed")}
     variants = product(defenses, LOOKS if ALL in looks else looks or [None], strengths or [1.0])

@@ -10,7 +10,7 @@ import click
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.evaluate.judges.loading import open_recogniser
-from auramask_rt.evaluate.reports.report import STANDING
+from auramask_rt.evaluate.reports.report import SEEN_IN_TRAINING
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.models.metadata import PRECISIONS
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
@@ -74,7 +74,9 @@ def _summary(exported: "Exported") -> str:
 
     metadata, verdicts = exported.metadata, exported.comparisons[0].protection
     headers = [f"On {exported.faces} faces", "agreement\n(dB)"]
-    headers += [f"{each.judge}, {STANDING[each.trained_against]}\nsimilarity, still matched" for each in verdicts]
+    headers += [
+        f"{each.judge}, {SEEN_IN_TRAINING[each.trained_against]}\nsimilarity, still matched" for each in verdicts
+    ]
     rows = [
         [row.name, row.psnr]
         + [

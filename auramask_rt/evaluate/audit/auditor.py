@@ -55,7 +55,12 @@ class Auditor:
             source_of = {roots[1] / copy: roots[0] / source for source, copy in found.items()}
         results = parallel_map(lambda copy: self._photo(str(_within(copy, copies)), source_of.get(copy), copy), shared)
         judges = [
-            Judge(each.name, protector.backend.metadata.was_trained_against(each.sha256), threshold, True)
+            Judge(
+                name=each.name,
+                trained_against=protector.backend.metadata.was_trained_against(each.sha256),
+                threshold=threshold,
+                threshold_is_published=True,
+            )
             for each, threshold in zip(self._judges, self._thresholds, strict=True)
         ]
         return Audit(protector.defense.stem, judges, list(tqdm(results, total=len(shared), leave=False, disable=None)))

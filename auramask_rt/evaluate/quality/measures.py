@@ -1,4 +1,4 @@
-"""How far one picture is from another."""
+"""Measures how far one picture is from another."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ SSIM_SIGMA, SSIM_RADIUS = 1.5, 5
 
 
 def ssim(first: np.ndarray, second: np.ndarray) -> float:
-    """Wang et al.'s SSIM of two uint8 pictures, with its 11 px Gaussian window, averaged over the channels."""
+    """Return Wang et al.'s SSIM of two uint8 pictures, with its 11 px Gaussian window, averaged over the channels."""
 
     def local_mean(values: np.ndarray) -> np.ndarray:
         inner = slice(SSIM_RADIUS, -SSIM_RADIUS)
@@ -29,7 +29,7 @@ def ssim(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def psnr(first: np.ndarray, second: np.ndarray) -> float:
-    """In dB, up to 50: an unchanged face would otherwise outweigh all the rest in a mean."""
+    """Return the PSNR in dB, up to 50: an unchanged face would otherwise outweigh all the rest in a mean."""
     return min(cv2.PSNR(first, second), 50.0)
 
 
@@ -42,28 +42,44 @@ MEASURES: dict[str, Distance] = {
 
 
 def aligned(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Return the aligned 112 px crop of the face at `landmarks`."""
     return crop_face(image, landmarks, FACE_TEMPLATE, (FACE_SIZE, FACE_SIZE)).pixels
 
 
-def face_quality(look: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:
-    """SSIM and PSNR, on the aligned 112 px face."""
-    before, after = aligned(look, landmarks), aligned(protected, landmarks)
+def face_quality(filtered: np.ndarray, protected: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:
+    """Return the SSIM and PSNR of the aligned face in `protected`, against `filtered`, which has the look alone."""
+    before, after = aligned(filtered, landmarks), aligned(protected, landmarks)
     return ssim(before, after), psnr(before, after)
 
 
+def quality_key(view: str, measure: str) -> str:
+    """Return the key in a report of one measure of one view, which is "face" or "picture"."""
+    return f"{view} {measure}"
+
+
 def qualities(
-    original: np.ndarray, look: np.ndarray, treated: np.ndarray, landmarks: np.ndarray, measures: dict[str, Distance]
+    original: np.ndarray,
+    filtered: np.ndarray,
+    treated: np.ndarray,
+    landmarks: np.ndarray,
+    measures: dict[str, Distance],
 ) -> dict[str, float]:
-    """The face against the look alone, and as in the paper the whole picture, at 224 px, against the original."""
+    """Apply each measure to two views of `treated`, and return the figures by `quality_key`.
+
+    The face is compared with `filtered`, which has the look alone. The whole picture is compared with `original`, at
+    224 px as in the paper.
+    """
     if treated.shape != original.shape:
         treated = cv2.resize(treated, original.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     views = {
-        "face": [aligned(each, landmarks) for each in (look, treated)],
+        "face": [aligned(each, landmarks) for each in (filtered, treated)],
         "picture": [cv2.resize(each, (PAPER_SIDE,) * 2, interpolation=cv2.INTER_AREA) for each in (original, treated)],
     }
-    return {f"{view} {name}": measure(*pair) for view, pair in views.items() for name, measure in measures.items()}
+    return {
+        quality_key(view, name): measure(*pair) for view, pair in views.items() for name, measure in measures.items()
+    }
 
 
 def output_psnr(outputs: np.ndarray, reference: np.ndarray) -> float:
-    """How closely two forms of a network agree, in dB. Equal outputs give 99."""
+    """Return how closely the outputs of two forms of a network agree, in dB. Equal outputs give 99."""
     return min(cv2.PSNR(outputs.ravel(), reference.ravel()), 99.0)

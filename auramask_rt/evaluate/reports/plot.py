@@ -1,41 +1,35 @@
-"""A report's figures."""
+"""Draws a report's plots."""
 
 import io
 
 from matplotlib.figure import Figure
 
-from auramask_rt.evaluate.reports.report import PERCENTILES, STANDING, Report
+from auramask_rt.evaluate.reports.report import MATCH_TITLES, PERCENTILES, SEEN_IN_TRAINING, Report
 
-PANELS = {
-    "recall": "Another, clean photo",
-    "matches_original": "Its own original",
-    "recall_with_both_treated": "Another protected photo",
-}
+PANELS = ("recall", "matches_original", "recall_with_both_treated")
 
 
 def tradeoff(report: Report) -> bytes:
-    """Protection against face quality, as a PNG. A line joins the strengths of one method."""
+    """Plot protection against face quality, as a PNG. A line joins the strengths of one method."""
     rows = sorted((row for row in report.rows if row.ssim is not None), key=lambda row: row.strength or 0)
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     panels = figure.subplots(1, len(PANELS), sharey=True)
-    for axes, (measure, title) in zip(panels, PANELS.items(), strict=True):
-        for name in dict.fromkeys(row.name.partition(" at ")[0] for row in rows):
+    for axes, measure in zip(panels, PANELS, strict=True):
+        for name in dict.fromkeys(row.method for row in rows):
             for judge in (each.name for each in report.judges):
-                scored = [
-                    r for r in rows if r.name.partition(" at ")[0] == name and getattr(r, measure)[judge] is not None
-                ]
+                scored = [row for row in rows if row.method == name and getattr(row, measure)[judge] is not None]
                 if not scored:
                     continue
                 points = [(row.ssim or 0, 100 * getattr(row, measure)[judge]) for row in scored]
-                known = scored[0].trained_against[judge]
-                label = _literal(f"{name}: {judge} ({STANDING[known]})")
-                axes.plot(*zip(*points, strict=True), "o--" if known else "o-", label=label, ms=4)
+                trained_against = scored[0].trained_against[judge]
+                label = _literal(f"{name}: {judge} ({SEEN_IN_TRAINING[trained_against]})")
+                axes.plot(*zip(*points, strict=True), "o--" if trained_against else "o-", label=label, ms=4)
                 for row, point in zip(scored, points, strict=True):
                     if row.strength and judge == report.judges[0].name:
                         axes.annotate(
                             f"{row.strength:g}", point, (-4, 5), textcoords="offset points", ha="right", size=8
                         )
-        axes.set(title=title, xlabel="face SSIM, with each point's strength", ylim=(-2, 105))
+        axes.set(title=MATCH_TITLES[measure], xlabel="face SSIM, with each point's strength", ylim=(-2, 105))
         axes.grid(alpha=0.3)
         axes.locator_params(axis="x", nbins=5)
     panels[0].set_ylabel("% matched")
@@ -46,7 +40,7 @@ def tradeoff(report: Report) -> bytes:
 
 
 def distributions(report: Report) -> bytes:
-    """Each measure of quality as boxes, with whiskers from the 5th to the 95th percentile."""
+    """Plot each measure of quality as boxes with whiskers from the 5th to the 95th percentile, as a PNG."""
     rows = [row for row in report.rows if row.quality][::-1]
     names = list(rows[0].quality)
     figure = Figure(figsize=(11, 2 * (0.8 + 0.3 * len(rows))), layout="constrained")
@@ -61,6 +55,7 @@ def distributions(report: Report) -> bytes:
 
 
 def _literal(text: str) -> str:
+    """Keep matplotlib from reading a name as a formula."""
     return text.replace("$", r"\$")
 
 

@@ -1,4 +1,4 @@
-"""What may befall a photo on its way to a recogniser."""
+"""The conditions to measure under: ways in which a photo is degraded before a recogniser sees it."""
 
 import io
 from collections.abc import Callable
@@ -13,18 +13,22 @@ from auramask_rt.runtime.faces.face import Face
 
 JPEG_QUALITY = 75
 POSTED_SIDE = 1080
+"""The long side, in pixels, to which social networks shrink a photo."""
 SMALL_FACE = 40
+"""The face's width, in pixels, under the condition `small-face`."""
 # Filters are sized by the face, so that they are as harsh on a 900 px portrait as on a thumbnail.
-FACE_WIDTHS_TO_A_FILTER = 90
+FILTER_RADII_PER_FACE = 90
 
 
 def through_jpeg(image: np.ndarray, quality: int = JPEG_QUALITY) -> np.ndarray:
+    """Return `image` as it is after being saved as a JPEG."""
     encoded = io.BytesIO()
     Image.fromarray(image).save(encoded, "JPEG", quality=quality)
     return np.asarray(Image.open(encoded))
 
 
 def resized(image: np.ndarray, factor: float) -> np.ndarray:
+    """Return `image` with both sides multiplied by `factor`."""
     size = (max(round(image.shape[1] * factor), 1), max(round(image.shape[0] * factor), 1))
     return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))
 
@@ -38,20 +42,28 @@ def _unchanged(image: np.ndarray, _: Face) -> np.ndarray:
 
 
 def _blur(image: np.ndarray, face: Face) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), _width(face) / FACE_WIDTHS_TO_A_FILTER)
+    return cv2.GaussianBlur(image, (0, 0), _width(face) / FILTER_RADII_PER_FACE)
 
 
 def _median(image: np.ndarray, face: Face) -> np.ndarray:
-    return cv2.medianBlur(image, 2 * max(round(_width(face) / FACE_WIDTHS_TO_A_FILTER), 1) + 1)
+    return cv2.medianBlur(image, 2 * max(round(_width(face) / FILTER_RADII_PER_FACE), 1) + 1)
 
 
 @dataclass(frozen=True)
 class Condition:
-    """Each step is given the picture, and the face as it was in the clean photo."""
+    """Changes a photo `before` a method treats it and `after`, and then saves it.
+
+    The first two steps are given the picture, and the face as it was in the clean photo.
+    """
 
     before: Callable[[np.ndarray, Face], np.ndarray] = _unchanged
     after: Callable[[np.ndarray, Face], np.ndarray] = _unchanged
     save: Callable[[np.ndarray], np.ndarray] = through_jpeg
+
+    @property
+    def changes_the_original(self) -> bool:
+        """Whether the method is given other pixels than the photo's own."""
+        return self.before is not _unchanged
 
 
 CONDITIONS = {

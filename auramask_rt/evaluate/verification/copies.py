@@ -10,7 +10,10 @@ ADDED = re.compile(r"(_(min|low|mid|high))?_cloaked$|_attacked$")
 
 
 def find_copies(originals: list[Path], copies: list[Path]) -> dict[Path, Path]:
-    """Each copy goes to the one original whose path ends most like its own. A tool may change the extension."""
+    """Return each original's copy, where it has one.
+
+    A copy belongs to the one original whose path ends most like its own. A tool may have changed the extension.
+    """
     by_stem = defaultdict(list)
     for original in originals:
         by_stem[_stem(original)].append(original)

@@ -1,6 +1,6 @@
-"""What is done to a photo before the judges see it."""
+"""The methods to compare. Each treats a photo before the judges see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,44 +17,54 @@ from auramask_rt.runtime.protector import Protector
 
 @dataclass(frozen=True, eq=False)
 class Method:
+    """One way to treat a photo: a defense, a look alone, another tool, or nothing at all."""
+
     name: str
+    """The same for all strengths of one defense."""
     treat: Callable[[Path, np.ndarray], np.ndarray]
-    """From a photo's path and pixels. Raises `NoFaceError` for a photo that it would not write."""
+    """Takes a photo's path and pixels. Raises `NoFaceError` or `StillMatchesError` to withhold the photo."""
     look: Look | None = None
     strength: float | None = None
     protects: bool = True
+    """False for the baselines: clean photos, and a look alone."""
     targets: dict[str, str] = field(default_factory=dict)
-    """As in a defense's description: empty where they are not known."""
+    """The names of the recognisers that it was fitted against, by their SHA-256. Empty where they are not known."""
     is_stored: bool = False
-    """Its results were made beforehand, so it can't be given other pixels."""
+    """Whether its results were made beforehand, so that it can't be given other pixels."""
+
+    def was_trained_against(self, sha256: str) -> bool | None:
+        """Tell whether it was fitted against the recogniser with this digest. None where that is not known."""
+        return sha256 in self.targets if self.targets or not self.protects else None
 
 
 CLEAN = Method("clean", lambda _, image: image, protects=False)
 
 
 def look_alone(look: Look) -> Method:
-    return Method(f"{look.name} alone", lambda _, image: look(image), look, protects=False)
+    """Make the baseline that applies `look` and no defense."""
+    return Method(f"{look.name} alone", lambda _, image: look(image), look=look, protects=False)
 
 
-def defenses(protectors: list[Protector]) -> list[Method]:
-    """Each is named by what tells it from the others."""
-    several_files, several_strengths = (
-        len({getattr(p, key) for p in protectors}) > 1 for key in ("defense", "strength")
-    )
+def defense_methods(protectors: Sequence[Protector]) -> list[Method]:
+    """Make a method of each protector. Its name includes the defense's where there are several."""
+    files = {protector.defense for protector in protectors}
+    stems_differ = len({file.stem for file in files}) == len(files)
 
     def method(protector: Protector) -> Method:
-        name = f"{protector.look.name} protected"
-        name += f" by {protector.defense.stem}" * several_files + f" at {protector.strength:g}" * several_strengths
-        targets = protector.backend.metadata.targets
+        defense = protector.defense.stem if stems_differ else protector.defense
         return Method(
-            name, lambda _, image: protector.protect(image).image, protector.look, protector.strength, True, targets
+            name=f"{protector.look.name} protected" + (f" by {defense}" if len(files) > 1 else ""),
+            treat=lambda _, image: protector.protect(image).image,
+            look=protector.look,
+            strength=protector.strength,
+            targets=protector.backend.metadata.targets,
         )
 
     return [method(each) for each in protectors]
 
 
 def stored(folder: Path, pairs: Pairs) -> Method:
-    """The copies that another tool made."""
+    """Make a method of the copies that another tool wrote to `folder`. A photo with no copy counts as withheld."""
     copies = find_copies(list(pairs.people), photos_in([folder]))
     if not copies:
         raise AurartError(f"{folder}: no photo there is named after one that is measured")
