@@ -13,7 +13,7 @@ from auramask_rt.bench.worker import open_contender
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.export.hints import Hints
-from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.installation import examine_gpu
 from auramask_rt.runtime.models.metadata import PRECISIONS
 from bench.paper_vnet import save_paper_vnet
@@ -33,7 +33,7 @@ def network(request, tmp_path_factory):
     shipped = Path(__file__).parent.parent / "train" / "face-et.keras"
     model = save_paper_vnet(folder / "paper.keras") if request.param == "paper" else shipped
     graphs, _ = precision_graphs(source_graph(model, Hints(), folder), folder, None, BATCHES[-1])
-    reference, _ = open_backend(graphs["fp32"], "onnxruntime")
+    reference = open_network(graphs["fp32"], "onnxruntime")
     images = network_inputs(load_portraits(None), reference.metadata)[:1]
     opened = cache(lambda name: open_contender(contenders(model, graphs)[name], Hints()))
     return request.param, opened, images, reference(images)

@@ -15,8 +15,9 @@ from auramask_rt.export.sources import open_source
 from auramask_rt.export.triton import model_folder, write_triton_model
 from auramask_rt.export.writing import check_replaceable, save_graph, write_engine
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from auramask_rt.runtime.backends.tensorrt.builder import builds_on_the_gpu
+from auramask_rt.runtime.backends.tensorrt.library import builds_on_the_gpu
 from auramask_rt.runtime.defenses import fingerprint
+from auramask_rt.runtime.defenses.network import DefenseNetwork
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.recogniser import Recogniser
 from auramask_rt.runtime.files import atomic_path
@@ -86,10 +87,10 @@ def _retargeted(metadata: Metadata, profile: Profile, source: Path) -> Metadata:
 def _write_graph(graph: onnx.ModelProto, metadata: Metadata, output: Path, comparer: Comparer) -> Metadata:
     with atomic_path(output) as partial:
 
-        def reloaded(model: onnx.ModelProto, precision: str, purpose: str = "") -> OnnxRuntimeBackend:
+        def reloaded(model: onnx.ModelProto, precision: str, purpose: str = "") -> DefenseNetwork:
             save_graph(model, metadata, partial)
             try:
-                backend = OnnxRuntimeBackend(partial)
+                backend = DefenseNetwork(OnnxRuntimeBackend(partial))
                 comparer.compare(f"{precision} graph{purpose}", backend, precision)
             except AurartError as error:
                 raise AurartError(f"{output}: not written. {str(error).removeprefix(f'{partial}: ')}") from error

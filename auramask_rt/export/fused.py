@@ -14,6 +14,7 @@ from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.defenses import fingerprint
 from auramask_rt.runtime.defenses.fused import MAX_SIDE, cover_fused
 from auramask_rt.runtime.defenses.keys import draw_key
+from auramask_rt.runtime.defenses.network import DefenseNetwork
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
 from auramask_rt.runtime.faces.face import Face
@@ -41,14 +42,14 @@ def export_fused(
     graph = fused_graph(half_precision(network) if precision == "fp16" else network, metadata)
     with atomic_path(output) as partial:
         save_graph(graph, metadata, partial)
-        backend = OnnxRuntimeBackend(partial)
+        backend = DefenseNetwork(OnnxRuntimeBackend(partial))
         if (agreement := _agreement(protector, backend)) < LOWEST_PSNR:
             raise AurartError(f"{output}: not written. It agrees with the runtime to only {agreement:.1f} dB")
         save_graph(graph, replace(metadata, fingerprint=fingerprint.take(backend).hex()), partial)
     return agreement
 
 
-def _agreement(protector: Protector, backend: OnnxRuntimeBackend) -> float:
+def _agreement(protector: Protector, backend: DefenseNetwork) -> float:
     portrait, (height, width) = load_portraits(None)[0], backend.metadata.crop
     side = min(height, width, 2 * CROP_SIZE)
     leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)

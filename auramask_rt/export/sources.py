@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from auramask_rt.export.hints import Hints
-from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.graphs import read_graph
 from auramask_rt.runtime.models.hub import download
@@ -37,7 +37,7 @@ def open_source(path: Path, hints: Hints) -> Source:
         graph, metadata = read_graph(path)
         if metadata.kind == "fused":
             raise AurartError(f"{path}: is fused already. Give the defense that it was made from.")
-        return Source(path.name, graph, metadata, open_backend(path, "onnxruntime")[0])
+        return Source(path.name, graph, metadata, open_network(path, "onnxruntime"))
     from auramask_rt.export.deployed import Deployed
     from auramask_rt.export.from_keras import keras_graph, keras_outputs
 

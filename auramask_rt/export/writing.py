@@ -1,21 +1,19 @@
 """Writes an export's files: its graph, and an engine beside it."""
 
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 import onnx
 
-from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.backends.base import Backend
-from auramask_rt.runtime.backends.tensorrt.builder import (
+from auramask_rt.runtime.backends.tensorrt.builder import build_engine
+from auramask_rt.runtime.backends.tensorrt.devices import gpu_name
+from auramask_rt.runtime.backends.tensorrt.library import (
     NOT_INSTALLED,
-    build_engine,
     builds_on_the_gpu,
     installed_libraries,
     library_version,
 )
-from auramask_rt.runtime.backends.tensorrt.devices import gpu_name
+from auramask_rt.runtime.defenses.network import DefenseNetwork, open_network
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.models.graphs import read_graph
@@ -39,7 +37,7 @@ def save_graph(graph: onnx.ModelProto, metadata: Metadata, path: Path) -> None:
 
 
 def write_engine(
-    graph: Path, wanted: bool, check: Callable[[Backend], object] = lambda _: None
+    graph: Path, wanted: bool, check: Callable[[DefenseNetwork], object] = lambda _: None
 ) -> tuple[list[Path], list[str]]:
     """The engine, if one was built, and what to tell the user. With a GPU it must first run, and pass `check`."""
     plan = graph.with_suffix(".engine")
@@ -58,6 +56,6 @@ def write_engine(
         partial.write_bytes(build_engine(graph))
         if not gpu:
             return [plan], [f"{library_version()} built the engine. It has not been run: there is no GPU here."]
-        with closing(open_backend(partial)[0]) as backend:
-            check(backend)
+        with open_network(partial) as network:
+            check(network)
     return [plan], [f"{library_version()} built the engine, and it ran on the {gpu}."]

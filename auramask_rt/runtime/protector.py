@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.defenses import cover_for
 from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
+from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
@@ -68,7 +68,8 @@ class Protector:
         if self.defense.suffix == ".keras" or self.defense.is_dir():
             raise AurartError(f"{defense}: not an .onnx or .engine file. `aurart export` makes one from a Keras model.")
         self.detector = Detector(detector)
-        self.backend, self.backend_notes = open_backend(self.defense, backend)
+        self.backend = open_network(self.defense, backend)
+        self.backend_notes = self.backend.notes
         self.look = load_look(look or self.backend.metadata.look or DEFAULT_LOOK)
         self._cover = cover_for(self.backend, self.backend.metadata, self.look, self.defense)
         if whole_frame and self.backend.metadata.kind != "frame":

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import onnx
 import pytest
-from platformdirs import user_cache_path
 
 from auramask_rt import Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
@@ -14,7 +13,7 @@ from auramask_rt.export.detector import export_detector, export_scout
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
-from auramask_rt.runtime.backends.tensorrt.builder import build_engine, built_for
+from auramask_rt.runtime.backends.tensorrt.label import built_for
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.models.graphs import read_graph
@@ -67,18 +66,6 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
 def test_by_default_the_engine_is_fp16(model):
     assert "fp16 graph for TensorRT" in aurart("export", model).stdout
     assert b'"engine": {"precision": "fp16"' in model.with_suffix(".engine").read_bytes()
-
-
-@needs_rtx
-@pytest.mark.filterwarnings("ignore:.*Timing cache")
-def test_timings_are_kept_and_a_damaged_cache_is_replaced(protector, monkeypatch):
-    monkeypatch.setattr("auramask_rt.runtime.backends.tensorrt.builder.builds_on_the_gpu", lambda: True)
-    monkeypatch.setattr("auramask_rt.runtime.backends.tensorrt.builder.gpu_name", lambda: "Orin")
-    assert "Orin" in built_for(build_engine(protector.defense))
-    (timings,) = user_cache_path("aurart").glob("*.timings")
-    timings.write_bytes(b"damaged")
-    assert build_engine(protector.defense)
-    assert timings.read_bytes() != b"damaged"
 
 
 def test_a_profile_travels_in_the_graph_and_into_a_triton_repository(graph, tmp_path):

@@ -1,15 +1,14 @@
 """OpenVINO, on the CPU."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import numpy as np
-
-from auramask_rt.runtime.backends.base import Backend
+from auramask_rt.runtime.backends.base import Backend, Tensors, TensorSpec
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata
 from auramask_rt.runtime.models.sessions import is_large
 
 # Importing OpenVINO sends a usage report, unless this package seems to be missing.
@@ -18,33 +17,47 @@ import openvino  # noqa: E402
 
 
 class OpenVinoBackend(Backend):
+    """Runs an ONNX file with OpenVINO, compiled for one item at a time."""
+
     name = "openvino"
 
     def __init__(self, path: Path) -> None:
         core = openvino.Core()
-        try:
+        with _explained(f"{path}: OpenVINO can't load it"):
             model = core.read_model(path.read_bytes())
-            key = ["framework", METADATA_KEY]
-            text = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
-            self.metadata = Metadata.from_json(text, path)
-            model.reshape([1, *self.metadata.input_shape])
-            settings = {"PERFORMANCE_HINT": "LATENCY" if is_large(path) else "THROUGHPUT", "ENABLE_CPU_PINNING": False}
+            # A tensor gathers the names of the nodes that were optimised away. Its node keeps the file's own.
+            inputs = {port.node.friendly_name: _spec(port) for port in model.inputs}
+            outputs = {port.node.friendly_name.removesuffix("/sink_port_0"): _spec(port) for port in model.outputs}
+            stored = model.get_rt_info("framework").astype(dict) if model.has_rt_info("framework") else {}
+            super().__init__(path, inputs, outputs, {key: value.astype(str) for key, value in stored.items()})
+            model.reshape({index: list(spec.shape_at(1)) for index, spec in enumerate(inputs.values())})
+            config = {"PERFORMANCE_HINT": "LATENCY" if is_large(path) else "THROUGHPUT", "ENABLE_CPU_PINNING": False}
             # Left to itself, it drops to 16 bits wherever the processor has them.
-            if self.metadata.precision != "fp16":
-                settings["INFERENCE_PRECISION_HINT"] = "f32"
-            self._model = core.compile_model(model, "CPU", settings)
-        except RuntimeError as error:
-            raise AurartError(f"{path}: OpenVINO can't load it ({str(error).strip().splitlines()[-1]})") from error
-        tensors = [*self._model.inputs, *self._model.outputs]
-        self._check_tensors(
-            path, {t.any_name: (t.element_type == openvino.Type.u8, tuple(t.shape)[1:]) for t in tensors}
-        )
-        self._idle: SimpleQueue[Any] = SimpleQueue()
+            if self.settings.precision != "fp16":
+                config["INFERENCE_PRECISION_HINT"] = "f32"
+            self._model = core.compile_model(model, "CPU", config)
+        self._idle_requests: SimpleQueue[Any] = SimpleQueue()
 
-    def _run(self, images: np.ndarray, outputs: np.ndarray) -> None:
+    def _run(self, inputs: Tensors, count: int) -> Tensors:
         try:
-            request = self._idle.get_nowait()
+            request = self._idle_requests.get_nowait()
         except Empty:
             request = self._model.create_infer_request()
-        outputs[:] = request.infer([images], share_outputs=True)[0]
-        self._idle.put(request)
+        with _explained(f"{self.path}: it failed on openvino"):
+            results = request.infer([inputs[name] for name in self.inputs])
+        self._idle_requests.put(request)
+        return dict(zip(self.outputs, results.to_tuple(), strict=True))
+
+
+def _spec(port: Any) -> TensorSpec:
+    shape = tuple(axis.get_length() if axis.is_static else None for axis in port.partial_shape)
+    return TensorSpec(port.element_type.to_dtype(), shape)
+
+
+@contextmanager
+def _explained(message: str) -> Iterator[None]:
+    """OpenVINO's errors start with a trace of its own source files, and end with the cause."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise AurartError(f"{message} ({str(error).strip().splitlines()[-1]})") from error

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-CROP_SIZE = 128
+from auramask_rt.runtime.models.metadata import CROP_SIZE
+
 # ArcFace's five points for a 112 px face: eyes, nose tip, mouth corners, each pair left to right in the picture.
 FACE_SIZE = 112
 FACE_TEMPLATE = np.array(

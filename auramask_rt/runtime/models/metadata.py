@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.alignment import CROP_SIZE
 
 FORMAT_VERSION = 2
+# The side, in pixels, of the aligned crop that a face defense sees.
+CROP_SIZE = 128
 METADATA_KEY = "aurart"
 INPUT_NAME, OUTPUT_NAME = "images", "outputs"
 

@@ -1,6 +1,9 @@
 """Opening ONNX files with ONNX Runtime."""
 
 import os
+import sys
+from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 
 from auramask_rt.runtime.errors import AurartError
@@ -11,22 +14,35 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # Below this size, whole calls share cores better than layers do, and no accelerator repays its start-up.
 LARGE_MODEL_BYTES = 16_000_000
 
 
 def is_large(path: Path) -> bool:
+    """Tell whether a model is large enough to spread one call over every core, or to repay an accelerator."""
     return path.stat().st_size > LARGE_MODEL_BYTES
 
 
 def available_providers() -> list[str]:
+    """Return the execution providers that this build of ONNX Runtime has."""
     return onnxruntime.get_available_providers()
 
 
+@cache
+def _preload_cuda() -> None:
+    """Load the CUDA and cuDNN libraries that pip installed, which are not on the system's search path."""
+    if hasattr(onnxruntime, "preload_dlls"):  # new in 1.21, and a Jetson has 1.20
+        with redirect_stdout(sys.stderr):  # it prints its complaints, which would spoil --json
+            onnxruntime.preload_dlls()
+
+
 def open_session(path: Path, provider: str = CPU) -> onnxruntime.InferenceSession:
+    """Open an ONNX file on one execution provider, and never on another in its place."""
     if not path.is_file():
         raise AurartError(f"{path}: no such file")
+    if provider == CUDA:
+        _preload_cuda()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 0 if is_large(path) else 1

@@ -7,10 +7,12 @@ from auramask_rt import Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.runtime.backends import installed_backends, open_backend
+from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.installation import examine_gpu
 from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from tests.helpers import aurart, crops_for, difference
+from tests.runtime.backends.graphs import assert_same, batched_case, fixed_case, write_batched, write_fixed
 
 DEFENSE = BUNDLED_DEFENSES["face-et"]
 GPU = examine_gpu()
@@ -31,7 +33,7 @@ def test_memory_goes_to_the_device_and_back(library, monkeypatch):
     monkeypatch.setattr(devices, "is_installed", lambda name: name == library)
     device = devices.open_device()
     with device.current():
-        stream, buffer = device.new_stream(), device.allocate((4, 100))
+        stream, buffer = device.new_stream(), device.allocate((4, 100), np.dtype("float32"))
         buffer.host[:] = 7
         device.upload(buffer, 4, stream)
         device.wait(stream)
@@ -47,11 +49,21 @@ def test_memory_goes_to_the_device_and_back(library, monkeypatch):
 @pytest.mark.parametrize("name", ["tensorrt", "cuda"])
 def test_the_gpu_agrees_with_the_cpu_as_batches_change(protector, name):
     needing(name)
-    backend, _ = open_backend(DEFENSE, name)
+    backend = open_network(DEFENSE, name)
     for count in (1, 1, 1, 3, 3, 3, 40, 1):
         crops = np.resize(crops_for(backend.metadata), (count, *backend.metadata.input_shape))
         assert output_psnr(backend(crops), protector.backend(crops)) > 40
     backend.close()
+
+
+@pytest.mark.parametrize("name", ["tensorrt", "cuda"])
+def test_graphs_that_are_no_defenses_run(name, tmp_path):
+    needing(name)
+    batched = [batched_case(count, seed) for seed, count in enumerate([1, 1, 1, 3, 3, 3, 40, 1])]
+    for write, cases in [(write_batched, batched), (write_fixed, map(fixed_case, range(4)))]:
+        with open_backend(write(tmp_path), name) as backend:
+            for inputs, expected in cases:
+                assert_same(backend.run(inputs), expected)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

@@ -5,6 +5,7 @@ from auramask_rt.runtime.errors import AurartError, install_command, is_installe
 
 
 def open_device() -> Device:
+    """Open the first visible NVIDIA GPU, or raise `AurartError` with the reason."""
     # cuda-bindings first, since PyCUDA has no CUDA graphs.
     if is_installed("cuda.bindings"):
         from auramask_rt.runtime.backends.tensorrt.devices.cuda_bindings import CudaBindingsDevice
@@ -18,7 +19,7 @@ def open_device() -> Device:
 
 
 def gpu_name() -> str:
-    """Raises `AurartError` with the reason if there is no GPU to use."""
+    """Return the GPU's name, or raise `AurartError` with the reason if there is no GPU to use."""
     device = open_device()
     device.close()
     return device.name

@@ -14,6 +14,8 @@ from auramask_rt.runtime.errors import AurartError
 
 
 class CudaBindingsDevice(Device):
+    """Drives the GPU through the CUDA runtime API."""
+
     def __init__(self) -> None:
         super().__init__()
         try:
@@ -34,13 +36,14 @@ class CudaBindingsDevice(Device):
         self._cleanup.callback(self._call, "cudaStreamDestroy", stream)
         return int(stream)
 
-    def allocate(self, shape: tuple[int, ...]) -> Buffer:
-        size = math.prod(shape)
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
+        size = math.prod(shape) * dtype.itemsize
         (host,) = self._call("cudaMallocHost", size)
         self._cleanup.callback(self._call, "cudaFreeHost", host)
         (address,) = self._call("cudaMalloc", size)
         self._cleanup.callback(self._call, "cudaFree", address)
-        return Buffer(np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host)).reshape(shape), address)
+        pinned = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host))
+        return Buffer(pinned.view(dtype).reshape(shape), address)
 
     def upload(self, buffer: Buffer, count: int, stream: int) -> None:
         host, kind = buffer.host[:count], self._api.cudaMemcpyKind.cudaMemcpyHostToDevice

@@ -12,6 +12,8 @@ from auramask_rt.runtime.errors import AurartError
 
 
 class PyCudaDevice(Device):
+    """Drives the GPU through the CUDA driver API. PyCUDA can't capture CUDA graphs."""
+
     def __init__(self) -> None:
         super().__init__()
         try:
@@ -41,8 +43,8 @@ class PyCudaDevice(Device):
         self._streams[stream.handle] = stream
         return stream.handle
 
-    def allocate(self, shape: tuple[int, ...]) -> Buffer:
-        host = self._api.pagelocked_empty(shape, np.uint8)
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
+        host = self._api.pagelocked_empty(shape, dtype)
         self._cleanup.callback(host.base.free)
         allocation = self._api.mem_alloc(host.nbytes)
         self._cleanup.callback(allocation.free)

@@ -104,9 +104,9 @@ class FakeCuda:
             def free(self):
                 cuda._free(self.address)
 
-        def pinned(shape, _dtype):
-            allocation = Allocation(int(np.prod(shape)))
-            allocation.__array_interface__ = {"shape": shape, "typestr": "|u1", "data": (int(allocation), False)}
+        def pinned(shape, dtype):
+            allocation = Allocation(int(np.prod(shape)) * dtype.itemsize)
+            allocation.__array_interface__ = {"shape": shape, "typestr": dtype.str, "data": (int(allocation), False)}
             return np.asarray(allocation)
 
         def stream():

@@ -1,0 +1,48 @@
+"""Builds real engines with TensorRT-RTX, which needs no GPU for that."""
+
+import pytest
+from platformdirs import user_cache_path
+
+from auramask_rt import AurartError
+from auramask_rt.runtime.backends.tensorrt import builder
+from auramask_rt.runtime.backends.tensorrt.label import built_for
+from auramask_rt.runtime.installation import examine_gpu
+from tests.runtime.backends.graphs import write_batched, write_fixed
+
+trt = pytest.importorskip("tensorrt_rtx")
+pytestmark = pytest.mark.skipif(examine_gpu().works, reason="needs a machine with no GPU")
+
+
+@pytest.mark.parametrize("write", [write_batched, write_fixed])
+def test_any_graph_builds_and_its_label_leaves_turing_out(write, tmp_path):
+    assert ", RTX 30 series or later, " in built_for(builder.build_engine(write(tmp_path)))
+
+
+def test_an_engine_is_built_for_the_gpu_that_is_present(monkeypatch, protector):
+    targets, real = [], trt.IBuilderConfig.set_compute_capability
+
+    def on_a_t4(config, target, index):
+        targets.append(target)
+        return real(config, trt.ComputeCapability.SM75, index)
+
+    monkeypatch.setattr(builder, "gpu_name", lambda: "Tesla T4")
+    monkeypatch.setattr(trt.IBuilderConfig, "set_compute_capability", on_a_t4)
+    assert ", Tesla T4, " in built_for(builder.build_engine(protector.defense))
+    assert targets == [trt.ComputeCapability.CURRENT]
+
+
+@pytest.mark.filterwarnings("ignore:.*Timing cache")
+def test_timings_are_kept_and_a_damaged_cache_is_replaced(monkeypatch, tmp_path):
+    monkeypatch.setattr(builder, "builds_on_the_gpu", lambda: True)
+    monkeypatch.setattr(builder, "gpu_name", lambda: "Orin")
+    assert "Orin" in built_for(builder.build_engine(write_fixed(tmp_path)))
+    (timings,) = user_cache_path("aurart").glob("*.timings")
+    timings.write_bytes(b"damaged")
+    assert builder.build_engine(write_fixed(tmp_path))
+    assert timings.read_bytes() != b"damaged"
+
+
+def test_a_file_that_is_no_model_is_refused_by_name(tmp_path):
+    (tmp_path / "x.onnx").write_text("no model")
+    with pytest.raises(AurartError, match=r"x\.onnx: not a usable ONNX model"):
+        builder.build_engine(tmp_path / "x.onnx")
