@@ -12,7 +12,7 @@ from auramask_rt.runtime.backends.tensorrt.cache import CacheFile
 from auramask_rt.runtime.backends.tensorrt.contexts import ContextFactory
 from auramask_rt.runtime.backends.tensorrt.devices import open_device
 from auramask_rt.runtime.backends.tensorrt.label import built_for, label_properties
-from auramask_rt.runtime.backends.tensorrt.library import library_version, load_tensorrt
+from auramask_rt.runtime.backends.tensorrt.library import failure, library_version, load_tensorrt
 from auramask_rt.runtime.backends.tensorrt.slot import ExecutionSlot
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.graphs import graph_properties, load_graph
@@ -65,10 +65,10 @@ class TensorRTBackend(Backend):
 
     def _load(self, plan: bytes, path: Path) -> Any:
         if (engine := self._runtime.deserialize_cuda_engine(plan)) is None:
-            advice = " Use the .onnx file, which builds an engine for this machine." * (path.suffix == ".engine")
-            raise AurartError(
+            advice = ". Use the .onnx file, which builds an engine for this machine" if path.suffix == ".engine" else ""
+            raise failure(
                 f"{path}: the engine was built for {built_for(plan)}, and {library_version()} can't load it on the "
-                f"{self._device.name}.{advice}"
+                f"{self._device.name}{advice}"
             )
         return engine
 

@@ -8,7 +8,7 @@ from typing import Any
 from auramask_rt.runtime.backends.tensorrt.cache import CacheFile
 from auramask_rt.runtime.backends.tensorrt.devices import gpu_name
 from auramask_rt.runtime.backends.tensorrt.label import make_label
-from auramask_rt.runtime.backends.tensorrt.library import builds_on_the_gpu, library_version, load_tensorrt
+from auramask_rt.runtime.backends.tensorrt.library import builds_on_the_gpu, failure, library_version, load_tensorrt
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.graphs import engine_graph, graph_properties, load_graph
 from auramask_rt.runtime.models.metadata import EngineSettings
@@ -46,9 +46,9 @@ def build_engine(path: Path) -> bytes:
     elif gpu:
         config.num_compute_capabilities = 1
         if not config.set_compute_capability(trt.ComputeCapability.CURRENT, 0):
-            raise AurartError(f"{library_version()} can't build for the {gpu}")
+            raise failure(f"{library_version()} can't build for the {gpu}")
     if (plan := builder.build_serialized_network(network, config)) is None:
-        raise AurartError(f"{path}: {library_version()} could not build an engine from it")
+        raise failure(f"{path}: {library_version()} could not build an engine from it for the {gpu or PORTABLE_GPUS}")
     if timings is not None and (measured := timings.serialize()) is not None:
         timing_file.write(bytes(measured))
     return bytes(plan)
@@ -83,7 +83,7 @@ def _add_batch_profile(builder: Any, network: Any, config: Any, settings: Engine
             raise AurartError(f"{path}: only the first axis of {name!r} may vary")
         profile.set_shape(name, *((batch, *item_shape) for batch in (1, settings.best_batch, settings.max_batch)))
     if config.add_optimization_profile(profile) < 0:
-        raise AurartError(f"{path}: TensorRT refused batches of {settings.best_batch} to {settings.max_batch}")
+        raise failure(f"{path}: TensorRT refused batches of {settings.best_batch} to {settings.max_batch}")
 
 
 def _attach_timings(config: Any, file: CacheFile) -> Any:

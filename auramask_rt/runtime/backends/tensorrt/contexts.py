@@ -3,7 +3,7 @@
 from typing import Any
 
 from auramask_rt.runtime.backends.tensorrt.cache import CacheFile
-from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.backends.tensorrt.library import failure
 
 
 class ContextFactory:
@@ -26,7 +26,7 @@ class ContextFactory:
         if self.captures_graphs:
             self._config = engine.create_runtime_config()
             if self._config is None or (kernels := self._config.create_runtime_cache()) is None:
-                raise AurartError("TensorRT-RTX could not configure the engine")
+                raise failure("TensorRT-RTX could not configure the engine")
             self._config.cuda_graph_strategy = trt.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
             # It refuses a cache that is damaged or from another GPU, driver or version, and then starts afresh.
             if (stored := kernel_file.read()) and kernels.deserialize(stored):
@@ -38,7 +38,7 @@ class ContextFactory:
         """Return a new execution context."""
         arguments = [] if self._config is None else [self._config]
         if (context := self._engine.create_execution_context(*arguments)) is None:
-            raise AurartError("TensorRT could not make an execution context; the GPU may be out of memory")
+            raise failure("TensorRT could not make an execution context")
         return context
 
     def save_kernels(self) -> None:

@@ -1,5 +1,7 @@
 """Finds and loads TensorRT, or else TensorRT-RTX, which has nearly the same API."""
 
+import logging
+from collections import deque
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -9,6 +11,7 @@ from auramask_rt.runtime.errors import AurartError, install_command, is_installe
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
 NOT_INSTALLED = f"neither TensorRT nor TensorRT-RTX is installed; {install_command('tensorrt-rtx')}"
 OLDEST_TENSORRT = 10
+_last_error: deque[str] = deque(maxlen=1)
 
 
 def installed_libraries() -> list[str]:
@@ -35,7 +38,27 @@ def load_tensorrt() -> tuple[Any, Any]:
         raise AurartError(f"{libraries[0]} is installed but does not load ({error})") from error
     if trt.__name__ == "tensorrt" and int(trt.__version__.split(".")[0]) < OLDEST_TENSORRT:
         raise AurartError(f"TensorRT {trt.__version__} is too old; install {OLDEST_TENSORRT}.3 or later")
-    return trt, trt.Logger(trt.Logger.ERROR)
+    return trt, _make_logger(trt)
+
+
+def _make_logger(trt: Any) -> Any:
+    """TensorRT's own logger writes to standard output, which belongs to `--json`."""
+
+    class Logger(trt.ILogger):
+        def log(self, severity: Any, message: str) -> None:
+            if severity in (trt.ILogger.INTERNAL_ERROR, trt.ILogger.ERROR):
+                logging.getLogger(__name__).info("%s", message)
+                _last_error.append(message)
+
+    return Logger()
+
+
+def failure(message: str) -> AurartError:
+    """Return the error for a TensorRT call that has just failed, with the cause that TensorRT logged."""
+    try:
+        return AurartError(f"{message} ({' '.join(_last_error.pop().split())})")
+    except IndexError:
+        return AurartError(message)
 
 
 def library_version() -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from auramask_rt.runtime.backends.base import Backend, Tensors, TensorSpec
 from auramask_rt.runtime.backends.tensorrt.contexts import ContextFactory
 from auramask_rt.runtime.backends.tensorrt.devices.base import Buffer, Device, Graph
+from auramask_rt.runtime.backends.tensorrt.library import failure
 from auramask_rt.runtime.errors import AurartError
 
 
@@ -30,7 +31,7 @@ class ExecutionSlot:
         shape = spec.shape_at(max_batch) if spec.is_batched else (1, *spec.shape_at(1))
         buffer = self._device.allocate(shape, spec.dtype)
         if not self._context.set_tensor_address(name, buffer.address):
-            raise AurartError(f"TensorRT refused the buffer for {name!r}")
+            raise failure(f"TensorRT refused the buffer for {name!r}")
         return buffer
 
     def run(self, inputs: Tensors, count: int) -> Tensors:
@@ -42,7 +43,7 @@ class ExecutionSlot:
         if self._graph:
             self._graph.launch()
         elif not self._queue_engine():
-            raise AurartError("TensorRT could not run the engine")
+            raise failure("TensorRT could not run the engine")
         for name in self._outputs:
             self._device.download(self._buffers[name], count, self._stream)
         self._device.wait(self._stream)
@@ -59,7 +60,7 @@ class ExecutionSlot:
             self._count, self._has_run = 0, False
             for name, spec in self._inputs.items():
                 if spec.is_batched and not self._context.set_input_shape(name, spec.shape_at(count)):
-                    raise AurartError(f"the TensorRT engine does not take a batch of {count}")
+                    raise failure(f"the TensorRT engine does not take a batch of {count}")
             # The buffers hold one item of output for each item of input, and no more.
             for name, spec in self._outputs.items():
                 if (shape := tuple(self._context.get_tensor_shape(name))) != spec.shape_at(count):

@@ -18,7 +18,9 @@ def test_any_graph_builds_and_its_label_leaves_turing_out(write, tmp_path):
     assert ", RTX 30 series or later, " in built_for(builder.build_engine(write(tmp_path)))
 
 
-def test_an_engine_is_built_for_the_gpu_that_is_present(monkeypatch, protector):
+@pytest.fixture
+def targets(monkeypatch):
+    """Pretends that a T4 is present, and lists the compute capabilities that are asked for."""
     targets, real = [], trt.IBuilderConfig.set_compute_capability
 
     def on_a_t4(config, target, index):
@@ -27,8 +29,18 @@ def test_an_engine_is_built_for_the_gpu_that_is_present(monkeypatch, protector):
 
     monkeypatch.setattr(builder, "gpu_name", lambda: "Tesla T4")
     monkeypatch.setattr(trt.IBuilderConfig, "set_compute_capability", on_a_t4)
+    return targets
+
+
+def test_an_engine_is_built_for_the_gpu_that_is_present(targets, protector):
     assert ", Tesla T4, " in built_for(builder.build_engine(protector.defense))
     assert targets == [trt.ComputeCapability.CURRENT]
+
+
+def test_a_failed_build_gives_its_cause_and_prints_nothing(targets, tmp_path, capfd):
+    with pytest.raises(AurartError, match=r"batched\.onnx: .* for the Tesla T4 .*FP32 GEMM is not supported"):
+        builder.build_engine(write_batched(tmp_path))
+    assert capfd.readouterr().out == ""
 
 
 @pytest.mark.filterwarnings("ignore:.*Timing cache")
