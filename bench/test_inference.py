@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import pytest
 
-from auramask_rt.bench.contenders import keras_contenders, runtime_contenders
+from auramask_rt.bench.cases import keras_cases, runtime_cases
 from auramask_rt.bench.graphs import precision_graphs, source_graph
-from auramask_rt.bench.worker import open_contender
+from auramask_rt.bench.worker import open_case
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.export.hints import Hints
@@ -22,8 +22,8 @@ HAS_GPU = examine_gpu().works
 BATCHES = (1, 64 if HAS_GPU else 4)
 
 
-def contenders(model, graphs):
-    found = keras_contenders(model, (keras.backend.backend(),), HAS_GPU) + runtime_contenders(graphs, HAS_GPU)
+def cases(model, graphs):
+    found = keras_cases(model, (keras.backend.backend(),), HAS_GPU) + runtime_cases(graphs, HAS_GPU)
     return {f"{each.name} {each.precision}": each for each in found}
 
 
@@ -35,12 +35,12 @@ def network(request, tmp_path_factory):
     graphs, _ = precision_graphs(source_graph(model, Hints(), folder), folder, None, BATCHES[-1])
     reference = open_network(graphs["fp32"], "onnxruntime")
     images = network_inputs(load_portraits(None), reference.metadata)[:1]
-    opened = cache(lambda name: open_contender(contenders(model, graphs)[name], Hints()))
+    opened = cache(lambda name: open_case(cases(model, graphs)[name], Hints()))
     return request.param, opened, images, reference(images)
 
 
 @pytest.mark.parametrize("batch", BATCHES)
-@pytest.mark.parametrize("name", contenders(Path(), dict.fromkeys(PRECISIONS, Path())))
+@pytest.mark.parametrize("name", cases(Path(), dict.fromkeys(PRECISIONS, Path())))
 def test_inference(benchmark, network, name, batch):
     title, opened, image, expected = network
     benchmark.group = f"{title}, batch {batch}"

@@ -53,7 +53,8 @@ def bench(
 ) -> None:
     """Time a defense in Keras and on every backend here.
 
-    MODEL is whatever export takes.
+    MODEL is a Keras or ONNX file, a bundled defense, or hf://OWNER/REPO. The network is timed alone at each
+    precision, and then the whole path from a 720p or 1080p frame to a protected frame.
     """
     require_job("bench")
     use_keras("tensorflow")

@@ -10,12 +10,14 @@ OPSET, IR_VERSION = 17, 8
 
 
 class GraphBuilder:
+    """Collects a graph's nodes. `node("Add", "x", 1.0)` adds one, and returns the name of its result."""
+
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """The name of the operator's result. An input that is no name becomes a constant, in FP32 if it is a float."""
+        """Add a node. An input that is not a tensor's name becomes a constant, in FP32 if it is a float."""
         names = [each if isinstance(each, str) else self._constant(np.asarray(each)) for each in inputs]
         self.nodes.append(helper.make_node(operator, names, [f"value{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
@@ -26,5 +28,6 @@ class GraphBuilder:
         return self.constants[-1].name
 
     def model(self, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
+        """Return a model of the nodes so far, with these inputs and outputs."""
         graph = helper.make_graph(self.nodes, "graph", inputs, outputs, self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)

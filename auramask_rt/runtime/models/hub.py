@@ -6,7 +6,7 @@ from auramask_rt.runtime.errors import AurartError, require_extra
 
 
 def download(repo: str, patterns: list[str]) -> Path:
-    """The folder that holds those of the repo's files which match `patterns`."""
+    """Download the repo's files that match `patterns`, and return the folder that holds them."""
     require_extra("hub", "huggingface_hub")
     from huggingface_hub import snapshot_download
 

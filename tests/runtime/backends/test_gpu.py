@@ -38,7 +38,7 @@ def test_memory_goes_to_the_device_and_back(library, monkeypatch):
         device.upload(buffer, 4, stream)
         device.wait(stream)
         buffer.host[:] = 0
-        graph = device.record(stream, lambda: not device.download(buffer, 2, stream))
+        graph = device.capture(stream, lambda: not device.download(buffer, 2, stream))
         graph.launch() if graph else device.download(buffer, 2, stream)
         device.wait(stream)
         assert buffer.host.sum(axis=1).tolist() == [700, 700, 0, 0]

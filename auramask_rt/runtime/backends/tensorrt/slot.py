@@ -67,7 +67,7 @@ class ExecutionSlot:
                     raise AurartError(f"the engine's output {name!r} has the shape {shape} for a batch of {count}")
             self._count = count
         elif self._has_run and self._captures and not self._graph:
-            self._graph = self._device.record(self._stream, self._queue_engine)
+            self._graph = self._device.capture(self._stream, self._queue_engine)
             self._captures = self._graph is not None
 
     def _queue_engine(self) -> bool:

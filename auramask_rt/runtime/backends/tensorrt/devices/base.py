@@ -56,7 +56,7 @@ class Device(ABC):
     def wait(self, stream: int) -> None:
         """Block until the stream's work is done."""
 
-    def record(self, stream: int, work: Callable[[], bool]) -> Graph | None:
+    def capture(self, stream: int, work: Callable[[], bool]) -> Graph | None:
         """Capture what `work` queues as a CUDA graph, without running it. Return None where that can't be done."""
         return None
 

@@ -56,7 +56,7 @@ class CudaBindingsDevice(Device):
     def wait(self, stream: int) -> None:
         self._call("cudaStreamSynchronize", stream)
 
-    def record(self, stream: int, work: Callable[[], bool]) -> Graph | None:
+    def capture(self, stream: int, work: Callable[[], bool]) -> Graph | None:
         # Thread-local, so that another thread may go on using its own stream.
         self._call("cudaStreamBeginCapture", stream, self._api.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal)
         try:
