@@ -75,7 +75,7 @@ class TensorRTBackend(Backend):
     def _load_or_build(self, path: Path, cached: CacheFile) -> Any:
         if (plan := cached.read()) and (engine := self._runtime.deserialize_cuda_engine(plan)) is not None:
             return engine
-        plan = build_engine(path)
+        plan = build_engine(path, with_metadata=False)
         cached.write(plan)
         return self._load(plan, path)
 

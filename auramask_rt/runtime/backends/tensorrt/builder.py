@@ -18,11 +18,14 @@ from auramask_rt.runtime.models.properties import RunSettings
 PORTABLE_GPUS = "RTX 30 series or later"
 
 
-def build_engine(path: Path) -> bytes:
+def build_engine(path: Path, *, with_metadata: bool = True) -> bytes:
     """Build a plain TensorRT plan from any ONNX file, for the GPU that is present.
 
     The precision and the batch sizes are those of the file's `RunSettings`. With no GPU, TensorRT-RTX builds a
     plan for `PORTABLE_GPUS`, and TensorRT can build none.
+
+    Args:
+        with_metadata: put the model's metadata in the engine's label, so that it can be used without the ONNX file.
     """
     trt, logger = load_tensorrt()
     model = load_graph(path)
@@ -36,7 +39,9 @@ def build_engine(path: Path) -> bytes:
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(engine_graph(model, settings).SerializeToString()):
         raise AurartError(f"{path}: {library_version()} can't parse it: {parser.get_error(0)}")
-    network.name = make_label(properties, target)
+    network.name = label = make_label(properties if with_metadata else {}, target)
+    if network.name != label:  # TensorRT ignores a name of 4096 bytes or more
+        raise AurartError(f"{path}: its metadata is too long for an .engine file. Use the .onnx file instead.")
     config = _configure(trt, builder, settings.engine)
     _add_batch_profile(builder, network, config, settings.engine, path)
     timing_file, timings = CacheFile(target.encode(), ".timings"), None

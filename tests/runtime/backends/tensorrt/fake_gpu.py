@@ -37,9 +37,9 @@ class FakeGpu(FakeCuda):
         monkeypatch.setattr(backend, "library_version", lambda: "fake 1.0")
         monkeypatch.setattr(backend, "build_engine", self.build)
 
-    def build(self, path, label=None):
+    def build(self, path, label=None, with_metadata=True):
         self.builds += 1
-        label = label or make_label(OnnxRuntimeBackend(path).properties, "fake")
+        label = label or make_label(OnnxRuntimeBackend(path).properties if with_metadata else {}, "fake")
         return json.dumps({"path": str(path), "label": label}).encode()
 
     def load(self, plan):

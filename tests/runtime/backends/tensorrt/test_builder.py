@@ -1,5 +1,8 @@
 """Builds real engines with TensorRT-RTX, which needs no GPU for that."""
 
+import json
+
+import onnx
 import pytest
 from platformdirs import user_cache_path
 
@@ -7,7 +10,7 @@ from auramask_rt import AurartError
 from auramask_rt.runtime.backends.tensorrt import builder
 from auramask_rt.runtime.backends.tensorrt.label import built_for
 from auramask_rt.runtime.installation import examine_gpu
-from tests.runtime.backends.graphs import write_batched, write_fixed
+from tests.runtime.backends.graphs import batched_model, write_batched, write_fixed
 
 trt = pytest.importorskip("tensorrt_rtx")
 pytestmark = pytest.mark.skipif(examine_gpu().works, reason="needs a machine with no GPU")
@@ -52,6 +55,15 @@ def test_timings_are_kept_and_a_damaged_cache_is_replaced(monkeypatch, tmp_path)
     timings.write_bytes(b"damaged")
     assert builder.build_engine(write_fixed(tmp_path))
     assert timings.read_bytes() != b"damaged"
+
+
+def test_metadata_that_a_label_can_not_hold_is_never_dropped_silently(tmp_path):
+    model = batched_model()
+    onnx.helper.set_model_props(model, {"aurart": json.dumps({"notes": "x" * 5000})})
+    onnx.save(model, tmp_path / "long.onnx")
+    with pytest.raises(AurartError, match=r"long\.onnx: its metadata is too long"):
+        builder.build_engine(tmp_path / "long.onnx")
+    assert "RTX 30" in built_for(builder.build_engine(tmp_path / "long.onnx", with_metadata=False))
 
 
 def test_a_file_that_is_no_model_is_refused_by_name(tmp_path):
