@@ -1,7 +1,7 @@
 """Photo filters that look like Instagram's and stop face recognisers from matching the person."""
 
 from auramask_rt.runtime.backends import BACKENDS
-from auramask_rt.runtime.batch.jobs import Outcome
+from auramask_rt.runtime.batch.outcome import Outcome
 from auramask_rt.runtime.batch.runner import Batch
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces.face import Face

@@ -17,6 +17,7 @@ from auramask_rt.cli.evaluate import evaluate
 from auramask_rt.cli.export import export
 from auramask_rt.cli.fuse import fuse
 from auramask_rt.cli.looks import looks
+from auramask_rt.cli.terminal import printable
 from auramask_rt.cli.train import train
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.progress import reporting_progress
@@ -30,7 +31,10 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except (AurartError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(error)) from error
+        except click.ClickException as error:
+            error.message = printable(error.message)
+            raise
 
 
 @click.group(

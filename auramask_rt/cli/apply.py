@@ -4,16 +4,17 @@ import json
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from auramask_rt.cli import options
-from auramask_rt.runtime.batch.jobs import Outcome
+from auramask_rt.cli.terminal import echo, printable
+from auramask_rt.runtime.batch.outcome import UNSUCCESSFUL, Outcome
 from auramask_rt.runtime.batch.runner import Batch
 from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
@@ -21,10 +22,14 @@ from auramask_rt.runtime.protector import Protector
 HEADINGS = {
     "look_only": "No face found. Written with the look alone, NOT protected:",
     "no_face": "No face found, so not written (--allow-no-face writes these with the look alone):",
+    "still_matches": "A face still matched its original, even with more strength, so not written:",
+    "outdated": "Has a copy made with other settings or by another release, which was kept (--overwrite replaces it):",
     "not_a_photo": "Not a supported photo or video, so not written:",
     "own_output": "Written by an earlier run, so passed over:",
     "failed": "Failed:",
 }
+MOST_STRETCHES = 8
+"""How many of a clip's stretches without a face the summary lists. `--json` has them all."""
 
 
 @click.command()
@@ -33,64 +38,97 @@ HEADINGS = {
     "-o",
     "--output",
     type=options.PATH,
-    metavar="DIR",
-    help="The folder to write.  [default: NAME-protected, beside the input]",
+    metavar="DIR|FILE",
+    help="The folder to write, or one file's copy.  [default: NAME-protected, beside the input]",
 )
 @options.look
 @options.strength
 @options.protector_options
 @click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
 @click.option("--allow-no-face", is_flag=True, help="Write files in which no face is found, with the look alone.")
+@click.option("--overwrite", is_flag=True, help="Replace earlier copies that other settings or other originals gave.")
 @options.ray
 @options.as_json
 def apply(
-    inputs: tuple[Path, ...], output: Path | None, allow_no_face: bool, ray: str | None, as_json: bool, **settings: Any
+    inputs: tuple[Path, ...],
+    output: Path | None,
+    allow_no_face: bool,
+    overwrite: bool,
+    backend: str,
+    ray: str | None,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Write protected copies of photos and videos.
 
-    INPUTS are files or folders. The exit status is 1 if any file failed.
+    INPUTS are files or folders. The exit status is 1 if a file failed, still matched its original, or has a copy made
+    with other settings.
     """
     started = time.perf_counter()
     batch = Batch(inputs, output)
-    # Ray reports a dead worker on standard output, which must hold the result alone.
-    with Protector(**settings) as protector, redirect_stdout(sys.stderr):
+    # With Ray the backend is the workers', which this machine need not have. Ray reports a dead worker on standard
+    # output, which must hold the result alone.
+    with Protector(backend="auto" if ray else backend, **settings) as protector, redirect_stdout(sys.stderr):
         used = {
             "defense": settings["defense"],
             "look": protector.look.name,
             "strength": protector.strength,
-            "backend": protector.backend.name,
+            "backend": backend if ray else protector.backend.name,
         }
-        click.echo("Using " + ", ".join(f"{name} {value}" for name, value in used.items()), err=True)
-        for note in protector.backend_notes:
-            click.echo(note, err=True)
-        work = batch.run(protector, allow_no_face=allow_no_face, ray=ray)
-        outcomes = list(tqdm(work, total=len(batch), unit="file", leave=False, disable=None))
+        echo(printable("Using " + ", ".join(f"{name} {value}" for name, value in used.items())), err=True)
+        for note in [] if ray else protector.backend_notes:
+            echo(note, err=True)
+        outcomes = list(
+            batch.run(protector, allow_no_face=allow_no_face, overwrite=overwrite, ray=ray, ray_backend=backend)
+        )
     seconds = time.perf_counter() - started
     counts = Counter[str](outcome.status for outcome in outcomes)
     if as_json:
         summary = {status: counts[status] for status in ("protected", *HEADINGS)}
         files = [asdict(outcome) for outcome in outcomes]
         report = {**used, "output": batch.output, "seconds": round(seconds, 3), "summary": summary, "files": files}
-        click.echo(json.dumps(report, indent=2, default=str))
+        echo(json.dumps(report, indent=2, default=str))
     else:
         _print_summary(outcomes, batch.output, seconds)
-    sys.exit(1 if counts["failed"] else 0)
+    sys.exit(1 if any(counts[status] for status in UNSUCCESSFUL) else 0)
 
 
 def _print_summary(outcomes: list[Outcome], folder: Path, seconds: float) -> None:
-    for status, heading in HEADINGS.items():
-        if lines := [f"  {outcome.error or outcome.source}" for outcome in outcomes if outcome.status == status]:
-            click.echo(click.format_filename("\n".join([heading, *lines])), err=status == "failed")
     done = [outcome for outcome in outcomes if outcome.status == "protected"]
+    _print_list("Clips:", [f"{clip.source}: {'; '.join(_clip_facts(clip))}" for clip in done if clip.frames])
+    for status, heading in HEADINGS.items():
+        lines = [outcome.error or str(outcome.source) for outcome in outcomes if outcome.status == status]
+        _print_list(heading, lines, err=status == "failed")
     sources = [outcome.source for outcome in outcomes if outcome.status not in ("not_a_photo", "own_output")]
     noun = "file" if any(source.suffix.lower() in VIDEO_SUFFIXES for source in sources) else "photo"
     faces, earlier = sum(outcome.faces for outcome in done), sum(outcome.already_done for outcome in done)
-    click.echo(
+    echo(
         f"Protected {_count(faces, 'face')} in {len(done)} of {_count(len(sources), noun)}"
         + (f" ({earlier} already done)" if earlier else "")
         + f" in {seconds:.1f} s"
-        + (f": {click.format_filename(folder)}" if done else "")
+        + (f": {printable(folder)}" if done else "")
     )
+
+
+def _print_list(heading: str, lines: list[str], *, err: bool = False) -> None:
+    if lines:
+        echo("\n  ".join([heading, *map(printable, lines)]), err=err)
+
+
+def _clip_facts(clip: Outcome) -> Iterator[str]:
+    if checked := clip.checked_frames:
+        share = clip.matching_frames / checked
+        yield f"a face still matches in {clip.matching_frames} of {_count(checked, 'checked frame')} ({share:.0%})"
+    else:
+        yield "no frame was checked"
+    if stretches := clip.stretches_without_face:
+        listed = ", ".join(f"{start:.2f} to {end:.2f} s" for start, end in stretches[:MOST_STRETCHES])
+        more = len(stretches) - MOST_STRETCHES
+        yield f"no face found, so the look alone, from {listed}" + (
+            f" and {more} more (see --json)" if more > 0 else ""
+        )
+    else:
+        yield "a face was found throughout"
 
 
 def _count(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export, prepare_training
+from auramask_rt.cli.terminal import echo
 from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogniser
 from auramask_rt.evaluate.quality.iqa import IQA_METRICS, IqaMeasure
 from auramask_rt.evaluate.quality.measures import Distance
@@ -121,13 +122,13 @@ def evaluate(pairs: Path, plot: Path | None, html: Path | None, as_json: bool, *
             gallery=chosen["gallery"],
         )
     report = replace(report, models=[*(model_file("defense's source", path) for path in keras_files), *report.models])
-    click.echo(report.to_json() if as_json else as_text(report))
+    echo(report.to_json() if as_json else as_text(report))
     if html:
         write_evaluation(report, html)
     if plot:
         from auramask_rt.evaluate.reports.plot import tradeoff
 
-        with atomic_path(plot) as partial:
+        with atomic_path(plot, replace=False) as partial:
             partial.write_bytes(tradeoff(report))
 
 
@@ -167,5 +168,5 @@ def _measures(perceptual: bool, iqa: bool | None, **_: Any) -> dict[str, Distanc
         try:
             measures[name] = IqaMeasure(name)
         except AurartError as error:
-            click.echo(f"Left out: {error}", err=True)
+            echo(f"Left out: {error}", err=True)
     return measures

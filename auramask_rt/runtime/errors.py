@@ -16,6 +16,10 @@ class StillMatchesError(AurartError):
     """A face still matches its original after more strength was tried, so the picture is withheld."""
 
 
+class OutputExistsError(AurartError):
+    """Something is at an output's path, and was left alone."""
+
+
 def is_installed(module: str) -> bool:
     """Tell whether `module` can be imported, without importing it."""
     try:

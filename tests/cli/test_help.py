@@ -1,6 +1,30 @@
+import click
+import pytest
+
+from auramask_rt.cli import main
 from tests.helpers import aurart
 
 
-def test_no_commands_summary_is_cut_short():
-    for group in ([], ["detector"]):
-        assert "..." not in aurart(*group, "--help").stdout.partition("Commands:")[2]
+def commands(command=main, path=()):
+    yield path, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from commands(each, (*path, name))
+
+
+@pytest.mark.parametrize(("path", "command"), list(commands()), ids=lambda each: getattr(each, "name", ""))
+def test_help_explains_every_command_and_option_in_full(path, command):
+    result = aurart(*path, "--help")
+    printed = " ".join(result.stdout.split())
+    assert result.exit_code == 0
+    assert command.help.splitlines()[0] in printed
+    for option in command.params:
+        if isinstance(option, click.Option) and not option.hidden:
+            assert option.help, option.name
+            assert option.opts[-1] in printed
+    for name, each in getattr(command, "commands", {}).items():
+        assert f"{name} {each.get_short_help_str(limit=1000)}" in printed
+
+
+def test_the_main_commands_are_listed():
+    listed = [line.split()[0] for line in aurart("--help").stdout.partition("Commands:\n")[2].splitlines()]
+    assert {"apply", "audit", "bench", "evaluate", "export", "train"} <= set(listed)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -12,6 +13,7 @@ from auramask_rt.evaluate.verification.pairs import Pairs, read_text
 from auramask_rt.runtime.errors import AurartError
 
 DELIMITERS = ",;\t|"
+UNGROUPED = "(in no group)"
 Rows = dict[int, list[str]]
 """The cells of each row that has any, by its line number."""
 
@@ -31,7 +33,8 @@ def with_groups(pairs: Pairs, path: Path, columns: Sequence[str] = ()) -> Pairs:
     rows = max((_rows(text, each, path) for each in DELIMITERS), key=lambda rows: len(_rows_of(names, rows)))
     if not (measured := _rows_of(names, rows)):
         raise AurartError(
-            f"{path}: needs a header, and then a row for each person: the name, such as {min(people)}, then the groups"
+            f"{path}: names nobody who is measured, such as {min(people)}, in its first column. It needs a header, "
+            "and then a row for each person: the name, then the groups."
         )
     header = _header(rows, measured, path)
     titles = [_key(title) for title in header]
@@ -54,11 +57,15 @@ def with_groups(pairs: Pairs, path: Path, columns: Sequence[str] = ()) -> Pairs:
     }
     if not groups:
         raise AurartError(f"{path}: puts none of the people who are measured into a group")
+    # A misspelt name must not drop someone from the figures unseen.
+    if others := people.difference(*groups.values()):
+        groups[UNGROUPED] = others
     return replace(pairs, groups=groups)
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    """Ignore letter case, the width of characters, and the ".0" that pandas gives a whole number."""
+    return re.sub(r"(?<=\d)\.0$", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _name_key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Work on a Ray cluster."""
+"""Protects files on a Ray cluster."""
 
 import os
 import tempfile
@@ -16,12 +16,19 @@ from auramask_rt.runtime.protector import Protector
 from auramask_rt.runtime.rewriting import write_protected
 
 RETRIES = 3
+"""How many more times a task is tried after its worker dies."""
+WORKERS_PER_GPU = 8
+"""Most of a file's time goes to decoding, so workers share a GPU. Each holds its own copy of the defense there."""
+GPU_BACKENDS = ("tensorrt", "cuda")
 DETECTOR = "detector.onnx"
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """Gives the `ray` module. A connection that the program has made already is used, and left open."""
+    """Connect to the cluster at `address`, and give the `ray` module.
+
+    A connection that the program has made already is used, and left open.
+    """
     require_extra("ray", "ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
@@ -42,18 +49,35 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class RemoteWriter:
-    """`write_protected` on a worker. Files travel through Ray, so the workers need no shared disk and no ledger."""
+    """Calls `write_protected` on the cluster's workers. Files travel through Ray, so they need no shared disk.
 
-    def __init__(self, ray: Any, protector: Protector) -> None:
-        self._ray, self._task = ray, ray.remote(max_retries=RETRIES)(_protect)
-        self.workers = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+    Args:
+        ray: the module, from `connected`.
+        protector: gives the models and the options.
+        backend: the workers' backend. `"auto"` uses the cluster's GPUs if it has any.
+
+    Attributes:
+        workers: how many files the cluster can work on at once.
+    """
+
+    def __init__(self, ray: Any, protector: Protector, backend: str = "auto") -> None:
+        resources = ray.cluster_resources()
+        gpus = int(resources.get("GPU", 0)) if backend in ("auto", *GPU_BACKENDS) else 0
+        if backend in GPU_BACKENDS and not gpus:
+            raise AurartError(f"the backend {backend} needs a GPU, and the Ray cluster has none")
+        cores = max(int(resources.get("CPU", 1)), 1)
+        self.workers = min(cores, gpus * WORKERS_PER_GPU) if gpus else cores
+        # Ray hides the GPUs from a task that asks for none. It ends the worker after each task that asks for one,
+        # unless `max_calls` is 0.
+        remote = ray.remote(max_retries=RETRIES, num_gpus=1 / WORKERS_PER_GPU if gpus else 0, max_calls=0)
+        self._ray, self._task = ray, remote(_protect)
         files = {f"defense{protector.defense.suffix}": protector.defense}
         if protector.detector.source:
             files |= dict(zip((DETECTOR, scout_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
         self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
         self._options = (
             ("look", None if protector.whole_frame else protector.look.name),
-            ("backend", protector.backend.name),
+            ("backend", backend),
             *((name, getattr(protector, name)) for name in ("strength", "whole_frame", "seed")),
         )
 
@@ -71,7 +95,7 @@ class RemoteWriter:
 
 @cache
 def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, Any], ...]) -> Protector:
-    """One for each worker process."""
+    """Load the defense once in each worker process."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files:
             Path(folder, name).write_bytes(content)

@@ -1,53 +1,86 @@
-"""Remembers which files are our outputs, so that a run may replace those and no others.
+"""The output manifest: a database of the files that `apply` wrote, and of how each was made.
 
 It lives in the user's state folder: a mark in or beside the photos would tell anyone that they are protected.
 """
 
 import hashlib
-import os
+import json
 import sqlite3
-from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
 
 from platformdirs import user_state_path
 
+from auramask_rt.runtime.errors import AurartError
+
+# `outputs` has the columns that every release has used, so that all can share the file.
 SCHEMA = """
-PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS outputs (place PRIMARY KEY, content, origin, faces);
 CREATE INDEX IF NOT EXISTS by_content ON outputs (content);
+CREATE TABLE IF NOT EXISTS clips (place PRIMARY KEY, figures);
+PRAGMA user_version = 1;
 """
+LOCK_TIMEOUT = 60
+"""How many seconds to wait for another run that is writing."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    place: str
-    """A digest of the source's path and the output's content."""
-    content: str
-    origin: str
-    """The digests of the source and of the settings."""
+    """How one output was made. It holds digests and counts, and no names or pixels."""
+
+    source: str
+    """The digest of the original."""
+    settings: str
+    """The digest of the release, the models and the options."""
     faces: int
-
-    def came_from(self, source: Path, source_digest: str) -> bool:
-        """From this file before it was edited, or from the same picture before it was moved."""
-        return self.place == _place(source, self.content) or self.origin.startswith(source_digest)
+    clip: dict[str, Any] = field(default_factory=dict)
+    """A clip's figures, by their names in `Outcome`. Empty for a photo."""
 
 
-def _place(source: Path, content: str) -> str:
-    return hashlib.sha256(os.fsencode(source.resolve()) + content.encode()).hexdigest()
+class Manifest:
+    """Opens the user's manifest, or raises `AurartError` if it is damaged or can't be written. Threads may share it."""
 
+    def __init__(self) -> None:
+        self.path = user_state_path("aurart") / "outputs.sqlite"
+        with self._connection() as connection:
+            # Setting the version is a write, so a read-only database is refused before any work is done.
+            connection.executescript(SCHEMA)
 
-def _execute(statement: str, *values: str | int) -> list[tuple[str, str, str, int]]:
-    path = user_state_path("aurart", ensure_exists=True) / "outputs.sqlite"
-    with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
-        connection.executescript(SCHEMA)
-        return connection.execute(statement, values).fetchall()
+    def look_up(self, output: str) -> list[Entry]:
+        """Return each way in which a file with the digest `output` was made. Any other file has none."""
+        query = "SELECT origin, faces, figures FROM outputs LEFT JOIN clips USING (place) WHERE content = ?"
+        entries = []
+        with self._connection() as connection:
+            for origin, faces, figures in connection.execute(query, [output]):
+                source, settings = origin.split()
+                entries.append(Entry(source=source, settings=settings, faces=faces, clip=json.loads(figures or "{}")))
+        return entries
 
+    def record(self, output: str, entry: Entry) -> None:
+        """Remember how the file with the digest `output` was made."""
+        origin = f"{entry.source} {entry.settings}"
+        key = hashlib.sha256(f"{output} {origin}".encode()).hexdigest()
+        with self._connection() as connection:
+            connection.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", [key, output, origin, entry.faces])
+            if entry.clip:
+                connection.execute("REPLACE INTO clips VALUES (?, ?)", [key, json.dumps(entry.clip)])
 
-def look_up(content: str) -> list[Entry]:
-    """How a file with this digest was made. Nothing, unless it is exactly what we wrote."""
-    return [Entry(*row) for row in _execute("SELECT * FROM outputs WHERE content = ?", content)]
-
-
-def record(source: Path, content: str, origin: str, faces: int) -> None:
-    _execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", _place(source, content), content, origin, faces)
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.path, timeout=LOCK_TIMEOUT)) as connection, connection:
+                connection.execute("PRAGMA synchronous = OFF")
+                yield connection
+        except (OSError, sqlite3.OperationalError) as error:
+            raise AurartError(
+                f"{self.path}: the database of earlier outputs can't be used ({error}). "
+                "Make it and its folder writable, or set XDG_STATE_HOME to another folder."
+            ) from error
+        except (sqlite3.Error, ValueError) as error:
+            raise AurartError(
+                f"{self.path}: the database of earlier outputs is damaged ({error}). Delete it to start a new one. "
+                "The outputs themselves are not harmed, but will no longer count as finished."
+            ) from error

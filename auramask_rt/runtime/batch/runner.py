@@ -1,101 +1,191 @@
 """Protects many files into one folder. A file that fails does not stop the rest."""
 
+import hashlib
 import os
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
-from auramask_rt.runtime.batch import manifest
 from auramask_rt.runtime.batch.cluster import RemoteWriter, connected
-from auramask_rt.runtime.batch.jobs import Job, Outcome, Plan
-from auramask_rt.runtime.errors import AurartError, NoFaceError
-from auramask_rt.runtime.faces.face import Face
+from auramask_rt.runtime.batch.jobs import Job, plan
+from auramask_rt.runtime.batch.manifest import Entry, Manifest
+from auramask_rt.runtime.batch.outcome import CLIP_FIGURES, Outcome, Status
+from auramask_rt.runtime.errors import AurartError, NoFaceError, OutputExistsError, StillMatchesError
 from auramask_rt.runtime.files import digest, output_path
 from auramask_rt.runtime.media.kinds import kind_of
 from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.results import FileResult
 from auramask_rt.runtime.rewriting import write_protected
-
-Writer = Callable[..., list[Face]]
 
 
 class Batch:
-    """The files under `inputs`, each with its place in the folder `output`.
+    """The files under `inputs`, each with the path of its copy. Making one only plans the work.
 
-    By default that is `NAME-protected` beside a single input, or `protected` for several.
+    Args:
+        inputs: files and folders.
+        output: the folder to write. By default `NAME-protected` beside a single input, or `protected` for several.
+            For one file it may be the copy's own path.
     """
 
     def __init__(self, inputs: Sequence[str | Path], output: str | Path | None = None) -> None:
-        plan = Plan(inputs, output)
-        self.output, self._work = plan.output, plan.work
-        self._originals = {_identity(job.source) for job in self._work if isinstance(job, Job)}
+        self.output, self._work = plan([Path(path) for path in inputs], Path(output) if output else None)
+        self._originals = {_identity(item.source) for item in self._work if item.source.is_file()}
 
     def __len__(self) -> int:
         return len(self._work)
 
-    def run(self, protector: Protector, *, allow_no_face: bool = False, ray: str | None = None) -> Iterator[Outcome]:
-        """Do the work as the outcomes are read: here, or on the Ray cluster at the address `ray`."""
-        if ray:
-            with connected(ray) as cluster:
-                writer = RemoteWriter(cluster, protector)
-                attempt = partial(self._attempt, writer, protector.settings, allow_no_face)
+    def run(
+        self,
+        protector: Protector,
+        *,
+        allow_no_face: bool = False,
+        overwrite: bool = False,
+        ray: str | None = None,
+        ray_backend: str = "auto",
+    ) -> Iterator[Outcome]:
+        """Protect the files, and yield an outcome for each in order. The work is done as the outcomes are read.
+
+        Args:
+            allow_no_face: write files in which no face is found, with the look alone.
+            overwrite: replace earlier copies that were made with other settings, by another release or from another
+                original. A file that this package did not write, or that was edited since, is never replaced.
+            ray: the address of a Ray cluster to do the work on.
+            ray_backend: the backend of that cluster's workers. With `"auto"` each takes the fastest that it has.
+        """
+        manifest = Manifest()
+        with ExitStack() as stack:
+            remote = RemoteWriter(stack.enter_context(connected(ray)), protector, ray_backend) if ray else None
+            attempt = _Run(
+                write=remote or partial(write_protected, protector),
+                manifest=manifest,
+                # Any release may change the result, or mend a fault in it.
+                settings=hashlib.sha256(f"{version('auramask-rt')} {protector.settings}".encode()).hexdigest(),
+                originals=self._originals,
+                allow_no_face=allow_no_face,
+                overwrite=overwrite,
+            ).attempt
+
+            def attempt_if_still(job: Job | Outcome) -> Job | Outcome:
+                return attempt(job) if isinstance(job, Job) and kind_of(job.source) == "photo" else job
+
+            if remote:
                 # Twice the workers, so that none waits while a file travels.
-                yield from parallel_map(attempt, self._work, 2 * writer.workers)
-            return
-        attempt = partial(self._attempt, partial(write_protected, protector), protector.settings, allow_no_face)
+                outcomes: Iterator[Outcome] = parallel_map(attempt, self._work, 2 * remote.workers)
+            else:
+                # A clip is done in this thread, where its frames can share the cores and Ctrl-C can stop it.
+                outcomes = map(attempt, parallel_map(attempt_if_still, self._work))
+            yield from tracked(outcomes, "Protecting", len(self))
 
-        def if_still(job: Job | Outcome) -> Job | Outcome:
-            return attempt(job) if isinstance(job, Job) and kind_of(job.source) == "photo" else job
 
-        # A clip is done in this thread, where its frames can share the cores and Ctrl-C can stop it.
-        yield from map(attempt, parallel_map(if_still, self._work))
+@dataclass(frozen=True, kw_only=True)
+class _Run:
+    """Decides for each job whether to write it, and writes it."""
 
-    def _attempt(self, write: Writer, settings: str, allow_no_face: bool, job: Job | Outcome) -> Outcome:
+    write: Callable[..., object]
+    manifest: Manifest
+    settings: str
+    originals: set[tuple[int, int]]
+    allow_no_face: bool
+    overwrite: bool
+
+    def attempt(self, job: Job | Outcome) -> Outcome:
         if isinstance(job, Outcome):
             return job
         try:
-            return self._protect(write, settings, allow_no_face, job)
+            return self._protect(job)
         except NoFaceError:
-            return Outcome(job.source, "no_face")
+            return _withheld(job, "no_face")
+        except StillMatchesError:
+            return _withheld(job, "still_matches")
         except AurartError as error:
             return Outcome(job.source, "failed", error=str(error))
-        except (OSError, MemoryError, sqlite3.Error) as error:
+        except (OSError, MemoryError) as error:
             return Outcome(job.source, "failed", error=f"{job.source}: {str(error) or type(error).__name__}")
 
-    def _protect(self, write: Writer, settings: str, allow_no_face: bool, job: Job) -> Outcome:
-        source_digest = digest(job.source)
+    def _protect(self, job: Job) -> Outcome:
+        source = digest(job.source)
         # A look can leave a picture as it was, such as a black one, and that original is no output.
-        if any(not each.origin.startswith(source_digest) for each in manifest.look_up(source_digest)):
+        if any(entry.source != source for entry in self.manifest.look_up(source)):
             return Outcome(job.source, "own_output")
-        origin = f"{source_digest} {settings}"
-        earlier = self._earlier_output(job, source_digest)
-        if earlier and not earlier[0].faces and not allow_no_face:
-            # A copy with the look alone must not pass for one of this run's protected photos.
-            job.output.unlink()
-        elif done := next((each for each in earlier if each.origin == origin), None):
-            return _written(job, done.faces, already_done=True)
-        with output_path(job.output) as unfinished:
-            faces = len(write(job.source, unfinished, allow_no_face=allow_no_face))
-            # Before the output appears, so that a kill can't leave one that looks like someone else's.
-            manifest.record(job.source, digest(unfinished), origin, faces)
-        return _written(job, faces, already_done=False)
+        if outcome := self._outcome_without_work(job, source):
+            return outcome
+        replacing = self.overwrite and bool(self._entries_at(job))
+        try:
+            with output_path(job.output, replace=replacing) as unfinished:
+                entry = self._entry(source, self.write(job.source, unfinished, allow_no_face=self.allow_no_face))
+                # Before the output appears, so that a kill can't leave one that looks like someone else's.
+                self.manifest.record(digest(unfinished), entry)
+                if replacing:
+                    self._entries_at(job)  # raises if someone has saved a file there during the work
+        except OutputExistsError:
+            # Another run may have finished the same job meanwhile.
+            if outcome := self._outcome_without_work(job, source):
+                return outcome
+            raise
+        return _written(job, entry, already_done=False)
 
-    def _earlier_output(self, job: Job, source_digest: str) -> list[manifest.Entry]:
+    def _outcome_without_work(self, job: Job, source: str) -> Outcome | None:
+        """Return the outcome that a file already at the output settles, or None if the copy is to be written."""
+        if not (entries := self._entries_at(job)):
+            return None
+        copies = [entry for entry in entries if entry.source == source]
+        if copies and not self.allow_no_face and not any(entry.faces for entry in copies):
+            # A copy with the look alone must not pass for one of this run's protected photos. It has no random key,
+            # so nothing is lost.
+            job.output.unlink()
+            return None
+        if done := next((entry for entry in copies if entry.settings == self.settings), None):
+            return _written(job, done, already_done=True)
+        if self.overwrite:
+            return None
+        if copies:
+            return Outcome(job.source, "outdated")
+        raise OutputExistsError(
+            f"{job.source}: {job.output} is the copy of another file, or of this one before it was edited. "
+            "Choose another output folder, or replace it with --overwrite."
+        )
+
+    def _entries_at(self, job: Job) -> list[Entry]:
+        """Tell how the file at the job's output was made. Raise if there is one that this package did not write."""
         if not os.path.lexists(job.output):
             return []
-        may_be_ours = job.output.is_file() and _identity(job.output) not in self._originals
-        entries = manifest.look_up(digest(job.output)) if may_be_ours else []
-        if not (entries := [each for each in entries if each.came_from(job.source, source_digest)]):
-            raise AurartError(
+        content = digest(job.output) if job.output.is_file() else ""
+        entries = self.manifest.look_up(content)
+        # An input that a look left as it was has an entry too, and is still an original.
+        if not entries or (_identity(job.output) in self.originals and any(e.source == content for e in entries)):
+            raise OutputExistsError(
                 f"{job.source}: {job.output} exists and is not an earlier copy of it, so it was left alone. "
                 "Move it, or choose another output folder."
             )
         return entries
 
+    def _entry(self, source: str, written: object) -> Entry:
+        result = written if isinstance(written, FileResult) else FileResult(written)  # type: ignore[arg-type]
+        clip = {} if result.frames is None else {name: getattr(result, name) for name in CLIP_FIGURES}
+        return Entry(source=source, settings=self.settings, faces=len(result.faces), clip=clip)
 
-def _written(job: Job, faces: int, *, already_done: bool) -> Outcome:
-    return Outcome(job.source, "protected" if faces else "look_only", job.output, faces, already_done)
+
+def _written(job: Job, entry: Entry, *, already_done: bool) -> Outcome:
+    # JSON has no tuples.
+    stretches = [(start, end) for start, end in entry.clip.get("stretches_without_face", [])]
+    return Outcome(
+        job.source,
+        "protected" if entry.faces else "look_only",
+        output=job.output,
+        faces=entry.faces,
+        already_done=already_done,
+        **entry.clip | {"stretches_without_face": stretches},
+    )
+
+
+def _withheld(job: Job, status: Status) -> Outcome:
+    note = f"{job.source}: an earlier copy is still at {job.output}" if os.path.lexists(job.output) else None
+    return Outcome(job.source, status, error=note)
 
 
 def _identity(path: Path) -> tuple[int, int]:

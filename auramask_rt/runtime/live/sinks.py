@@ -43,7 +43,7 @@ def virtual_camera(device: str | None, first: LiveFrame) -> Iterator[Sink]:
     try:
         camera = pyvirtualcam.Camera(width, height, USUAL_RATE, device=device)
     except RuntimeError as error:
-        raise AurartError(f"{NO_VIRTUAL_CAMERA}\n{error}") from error
+        raise AurartError(f"{NO_VIRTUAL_CAMERA} ({' '.join(str(error).split())})") from error
     with camera:
         yield lambda frame: camera.send(frame.image[:height, :width].copy())
 

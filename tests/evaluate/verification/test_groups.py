@@ -27,6 +27,7 @@ def groups(tmp_path, text, *columns):
         "Our sitters\n" + TABLE,
         "Our sitters,\n,\n" + TABLE,
         "Sitters, by service, 2026\n" + TABLE.replace(",", ";"),
+        TABLE.replace("001", "1.0"),
         TABLE.replace("001", "Ada,navy\n1"),
         TABLE.replace("Grace,navy", "Grace, Navy ,,") + "Grace,navy\n",
     ],
@@ -53,6 +54,6 @@ def test_a_groups_file_that_could_be_misread_is_refused(tmp_path, saved, cause):
 
 def test_columns_are_chosen_by_title(tmp_path):
     table = "Title\nname,age,service\nGrace,79,navy\n"
-    assert groups(tmp_path, table, "Age") == {"age 79": {"Grace"}}
+    assert groups(tmp_path, table, "Age") == {"age 79": {"Grace"}, "(in no group)": {"001", "Eileen"}}
     with pytest.raises(AurartError, match="no column 'rank'; choose from age, service"):
         groups(tmp_path, table, "rank")

@@ -1,10 +1,18 @@
+import errno
+import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from PIL import Image
+from platformdirs import user_state_path
 
 from auramask_rt import AurartError, Batch, Protector
+from auramask_rt.runtime.batch.jobs import plan
+from auramask_rt.runtime.batch.manifest import Manifest
+from auramask_rt.runtime.files import digest
 
 
 def run(protector, *inputs, output=None, **options):
@@ -15,20 +23,114 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_second_run_redoes_only_what_changed(protector, photos):
-    run(protector, photos)
-    Image.open(photos / "a.jpg").resize((400, 400)).save(photos / "a.jpg")
+def statuses(outcomes):
+    return {name: (outcome.status, outcome.already_done) for name, outcome in outcomes.items()}
+
+
+def during_the_work(monkeypatch, action):
+    """Do `action` once, after a file's name was checked and before its copy is published."""
+    record = Manifest.record
+
+    def act_and_record(*arguments):
+        monkeypatch.setattr(Manifest, "record", record)
+        action()
+        record(*arguments)
+
+    monkeypatch.setattr(Manifest, "record", act_and_record)
+
+
+@pytest.fixture(scope="module")
+def lark():
+    return Protector(look="lark", backend="onnxruntime")
+
+
+@pytest.fixture(params=["linux", "no nameless files", "no hard links"])
+def any_disk(request, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    if request.param != "linux":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    if request.param == "no hard links":
+        monkeypatch.setattr(os, "link", refuse)
+
+
+def test_another_photo_at_the_same_path_replaces_the_copy_only_on_request(protector, photos):
+    output = run(protector, photos)["a.jpg"].output
+    first = output.read_bytes()
+    Image.open(photos / "trip" / "b.jpg").resize((400, 470)).save(photos / "a.jpg")
     outcomes = run(protector, photos)
-    assert (outcomes["a.jpg"].already_done, outcomes["b.jpg"].already_done) == (False, True)
-    assert Image.open(outcomes["a.jpg"].output).size == (400, 400)
-    outcome = run(Protector(look="lark", backend="onnxruntime"), photos)["b.jpg"]
-    assert (outcome.status, outcome.already_done) == ("protected", False)
+    assert statuses(outcomes) == {"a.jpg": ("failed", False), "b.jpg": ("protected", True)}
+    assert "--overwrite" in outcomes["a.jpg"].error
+    assert output.read_bytes() == first
+    outcomes = run(protector, photos, overwrite=True)
+    assert statuses(outcomes) == {"a.jpg": ("protected", False), "b.jpg": ("protected", True)}
+    assert Image.open(output).size == (400, 470)
+
+
+def test_other_settings_write_what_is_missing_and_replace_only_on_request(protector, lark, photos):
+    first = run(lark, photos)
+    first["a.jpg"].output.unlink()
+    kept = first["b.jpg"].output.read_bytes()
+    assert statuses(run(protector, photos)) == {"a.jpg": ("protected", False), "b.jpg": ("outdated", False)}
+    assert first["b.jpg"].output.read_bytes() == kept
+    assert statuses(run(protector, photos, overwrite=True))["b.jpg"] == ("protected", False)
+    assert first["b.jpg"].output.read_bytes() != kept
+
+
+def test_another_releases_copy_is_not_finished(protector, photos, monkeypatch):
+    run(protector, photos / "a.jpg")
+    monkeypatch.setattr("auramask_rt.runtime.batch.runner.version", lambda _: "99.0")
+    assert run(protector, photos / "a.jpg")["a.jpg"].status == "outdated"
+
+
+def test_the_database_of_release_0_2_still_knows_its_outputs(protector, photos, tmp_path):
+    output = shutil.copy(photos / "trip" / "b.jpg", tmp_path / "old.jpg")
+    with closing(sqlite3.connect(user_state_path("aurart", ensure_exists=True) / "outputs.sqlite")) as old, old:
+        old.execute("CREATE TABLE outputs (place PRIMARY KEY, content, origin, faces)")
+        origin = f"{digest(photos / 'a.jpg')} {protector.settings}"
+        old.execute("INSERT INTO outputs VALUES (?, ?, ?, 1)", ["0" * 64, digest(output), origin])
+    assert run(protector, output)["old.jpg"].status == "own_output"
+    assert run(protector, photos / "a.jpg", output=output)["a.jpg"].status == "outdated"
+    assert run(protector, photos / "a.jpg", output=output, overwrite=True)["a.jpg"].status == "protected"
+
+
+@pytest.mark.usefixtures("any_disk")
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_file_saved_at_the_output_during_the_work_is_kept(protector, lark, photos, tmp_path, monkeypatch, overwrite):
+    (tmp_path / "out").mkdir()
+    if overwrite:
+        assert run(lark, photos / "a.jpg", output=tmp_path / "out")["a.jpg"].status == "protected"
+    during_the_work(monkeypatch, lambda: (tmp_path / "out" / "a.jpg").write_text("precious"))
+    assert run(protector, photos / "a.jpg", output=tmp_path / "out", overwrite=overwrite)["a.jpg"].status == "failed"
+    assert contents(tmp_path / "out") == {"a.jpg": b"precious"}
+
+
+@pytest.mark.usefixtures("any_disk")
+def test_of_two_runs_at_once_the_first_to_finish_keeps_its_copy(lark, photos, tmp_path, monkeypatch):
+    first = {}
+
+    def other_run():
+        run(lark, photos / "a.jpg", output=tmp_path / "out")
+        first["a.jpg"] = (tmp_path / "out" / "a.jpg").read_bytes()
+
+    during_the_work(monkeypatch, other_run)
+    assert statuses(run(lark, photos / "a.jpg", output=tmp_path / "out")) == {"a.jpg": ("protected", True)}
+    assert contents(tmp_path / "out") == first
+
+
+def test_a_converted_clip_takes_a_longer_name_only_where_it_would_clash(tmp_path):
+    (tmp_path / "in").mkdir()
+    names = {"a.avi": "a.mp4", "b.MTS": "b.MTS.mp4", "b.MP4": "b.MP4", "c.3gp": "c.3gp.mp4", "c.avi": "c.avi.mp4"}
+    for name in names:
+        (tmp_path / "in" / name).touch()
+    assert {job.source.name: job.output.name for job in plan([tmp_path / "in"], None)[1]} == names
 
 
 def test_someone_elses_file_is_left_alone_and_not_called_protected(protector, photos, tmp_path):
     run(protector, photos, output=tmp_path / "out")
     shutil.copy(photos / "a.jpg", tmp_path / "out")
-    assert run(protector, photos, output=tmp_path / "out")["a.jpg"].status == "failed"
+    assert run(protector, photos, output=tmp_path / "out", overwrite=True)["a.jpg"].status == "failed"
     assert (tmp_path / "out" / "a.jpg").read_bytes() == (photos / "a.jpg").read_bytes()
 
 
@@ -38,7 +140,7 @@ def test_no_choice_of_output_replaces_an_original(protector, photos, tmp_path):
     for output in (photos, tmp_path / "link", photos / "trip" / ".."):
         with pytest.raises(AurartError, match="must not be the input"):
             Batch([photos], output)
-        assert run(protector, photos / "a.jpg", output=output)["a.jpg"].status == "failed"
+        assert run(protector, photos / "a.jpg", output=output, overwrite=True)["a.jpg"].status == "failed"
     assert contents(photos) == before
 
 
@@ -99,11 +201,10 @@ def test_two_spellings_of_an_accent_never_share_an_output(protector, photos):
     assert sorted(each.status for each in run(protector, photos).values()) == ["failed", *["protected"] * 3]
 
 
-def test_a_run_that_dies_just_before_its_output_appears_can_be_run_again(protector, photos, monkeypatch):
+def test_a_run_that_dies_just_before_its_output_appears_can_be_run_again(protector, lark, photos, monkeypatch):
     run(protector, photos)
-    other = Protector(look="lark", backend="onnxruntime")
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            run(other, photos)
-    assert {each.status for each in run(other, photos).values()} == {"protected"}
+            run(lark, photos, overwrite=True)
+    assert {each.status for each in run(lark, photos, overwrite=True).values()} == {"protected"}

@@ -5,12 +5,14 @@ import shutil
 import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from PIL import Image
 
 from auramask_rt import Protector
+from auramask_rt.runtime.batch.cluster import RemoteWriter
 from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, scout_path
 from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import aurart
@@ -89,6 +91,23 @@ def test_a_detector_travels_with_its_scout_and_the_scout_counts_as_a_setting(add
     for name, flags in {"local": [], "remote": ["--ray", address]}.items():
         aurart("apply", photos, "-o", tmp_path / name, "--seed", 1, "--detector", detector, *flags)
     assert (tmp_path / "local" / "a.jpg").read_bytes() == (tmp_path / "remote" / "a.jpg").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("gpus", "backend", "share", "workers"),
+    [(2, "auto", 1 / 8, 16), (2, "cuda", 1 / 8, 16), (2, "onnxruntime", 0, 64), (0, "auto", 0, 64)],
+)
+def test_workers_ask_for_a_gpu_where_their_backend_can_use_one(protector, gpus, backend, share, workers):
+    ray = Mock(cluster_resources=lambda: {"CPU": 64.0, "GPU": float(gpus)})
+    assert RemoteWriter(ray, protector, backend).workers == workers
+    assert ray.remote.call_args.kwargs.items() >= {"num_gpus": share, "max_calls": 0}.items()
+
+
+def test_the_backend_is_the_workers_own(address, photos):
+    assert "the Ray cluster has none" in aurart("apply", photos, "--ray", address, "--backend", "cuda").stderr
+    # The workers, and not the machine that gives the command, find that they lack it.
+    report = json.loads(aurart("apply", photos, "--ray", address, "--backend", "directml", "--json").stdout)
+    assert all("directml" in each["error"] for each in report["files"])
 
 
 def test_a_sweep_trains_each_defense_though_a_worker_is_killed(address, tiny_recipe, tmp_path):
