@@ -92,6 +92,19 @@ def expand_weights(model: "ModelProto") -> "ModelProto":
     return copy
 
 
+def remove_output_identities(model: "ModelProto") -> None:
+    """Remove, in place, each Identity that only gives an output its name. The node before it takes the name."""
+    nodes, outputs = model.graph.node, {each.name for each in model.graph.output}
+    for identity in [node for node in nodes if node.op_type == "Identity" and node.output[0] in outputs]:
+        (old,), (new,) = identity.input, identity.output
+        if old in outputs or not any(old in node.output for node in nodes):
+            continue
+        nodes.remove(identity)
+        for node in nodes:
+            for names in (node.input, node.output):
+                names[:] = [new if name == old else name for name in names]
+
+
 def engine_graph(model: "ModelProto", settings: Metadata | RunSettings) -> "ModelProto":
     """Return the graph that TensorRT is given. It is `model` itself where that needs no change."""
     if settings.precision == "int8":

@@ -2,12 +2,20 @@ import numpy as np
 import onnx
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.models.graph_builder import GraphBuilder
-from auramask_rt.runtime.models.graphs import compress_weights, engine_graph, expand_weights, half_precision, read_graph
+from auramask_rt.runtime.models.graphs import (
+    compress_weights,
+    engine_graph,
+    expand_weights,
+    half_precision,
+    read_graph,
+    remove_output_identities,
+)
 from auramask_rt.runtime.models.properties import RunSettings
 from tests.helpers import crops_for
 from tests.runtime.backends.graphs import FLOAT, batched_model, finished
@@ -35,6 +43,17 @@ def test_tensorrt_is_given_plain_weights_in_either_precision():
     assert engine_graph(model, RunSettings()) is model
     assert engine_graph(compress_weights(model), RunSettings()).graph.node == model.graph.node
     assert half_precision(compress_weights(model)).graph.node == half_precision(model).graph.node
+
+
+def test_outputs_keep_their_names_and_values_without_their_identities():
+    node = GraphBuilder()
+    double = node("Mul", "x", 2.0)
+    sources = {"first": double, "twin": double, "later": node("Add", double, 1.0), "copy": "x"}
+    node.nodes += [helper.make_node("Identity", [value], [name]) for name, value in sources.items()]
+    model = node.model(*([helper.make_tensor_value_info(name, FLOAT, [1]) for name in each] for each in ("x", sources)))
+    remove_output_identities(model)
+    assert [each.output[0] for each in model.graph.node if each.op_type == "Identity"] == ["twin", "copy"]
+    assert np.ravel(ReferenceEvaluator(model).run(None, {"x": np.float32([3])})).tolist() == [6, 6, 7, 3]
 
 
 def test_a_compressed_defense_is_half_the_size_and_reads_back_in_fp32(protector, tmp_path):

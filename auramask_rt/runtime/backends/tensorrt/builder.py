@@ -10,7 +10,7 @@ from auramask_rt.runtime.backends.tensorrt.devices import gpu_name
 from auramask_rt.runtime.backends.tensorrt.label import make_label
 from auramask_rt.runtime.backends.tensorrt.library import builds_on_the_gpu, failure, library_version, load_tensorrt
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.models.graphs import engine_graph, graph_properties, load_graph
+from auramask_rt.runtime.models.graphs import engine_graph, graph_properties, load_graph, remove_output_identities
 from auramask_rt.runtime.models.metadata import EngineSettings
 from auramask_rt.runtime.models.properties import RunSettings
 
@@ -37,6 +37,8 @@ def build_engine(path: Path, *, with_metadata: bool = True) -> bytes:
     # TensorRT 11 has no precision flags. A strongly typed network takes the graph's, in every version.
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
+    # TensorRT-RTX 1.7 fails an internal check where an Identity follows a scaled ConvTranspose.
+    remove_output_identities(model)
     if not parser.parse(engine_graph(model, settings).SerializeToString()):
         raise AurartError(f"{path}: {library_version()} can't parse it: {parser.get_error(0)}")
     network.name = label = make_label(properties if with_metadata else {}, target)

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import onnx
 import pytest
 from platformdirs import user_cache_path
@@ -10,7 +11,8 @@ from auramask_rt import AurartError
 from auramask_rt.runtime.backends.tensorrt import builder
 from auramask_rt.runtime.backends.tensorrt.label import built_for
 from auramask_rt.runtime.installation import examine_gpu
-from tests.runtime.backends.graphs import batched_model, write_batched, write_fixed
+from auramask_rt.runtime.models.graph_builder import GraphBuilder
+from tests.runtime.backends.graphs import FLOAT, batched_model, write_batched, write_fixed
 
 trt = pytest.importorskip("tensorrt_rtx")
 pytestmark = pytest.mark.skipif(examine_gpu().works, reason="needs a machine with no GPU")
@@ -64,6 +66,16 @@ def test_metadata_that_a_label_can_not_hold_is_never_dropped_silently(tmp_path):
     with pytest.raises(AurartError, match=r"long\.onnx: its metadata is too long"):
         builder.build_engine(tmp_path / "long.onnx")
     assert "RTX 30" in built_for(builder.build_engine(tmp_path / "long.onnx", with_metadata=False))
+
+
+def test_the_end_of_a_backward_pass_builds(tmp_path):
+    node, kernel = GraphBuilder(), np.random.default_rng(0).random((32, 3, 3, 3))
+    gradient = node("Mul", node("ConvTranspose", "x", kernel, strides=[2, 2], pads=[0, 0, 1, 1]), 4.0)
+    node.nodes.append(onnx.helper.make_node("Identity", [gradient], ["y"]))
+    shapes = {"x": ["N", 32, 48, 48], "y": ["N", 3, 96, 96]}
+    model = node.model(*([onnx.helper.make_tensor_value_info(name, FLOAT, shape)] for name, shape in shapes.items()))
+    onnx.save(model, tmp_path / "backward.onnx")
+    assert builder.build_engine(tmp_path / "backward.onnx")
 
 
 def test_a_file_that_is_no_model_is_refused_by_name(tmp_path):
