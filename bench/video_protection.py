@@ -35,7 +35,7 @@ def judged(judge, detector, original, look, output):
     """For each face of one frame: its PSNR against the look alone, and its cosine with the original."""
     for face in (each for each in detector(original) if each.size >= SMALLEST and each.score >= SURE):
         before = judge.embed(judge.crop(original, face.landmarks))
-        after = judge.embed(judge.crop(output, detector.look_again(output, face).landmarks))
+        after = judge.embed(judge.crop(output, detector.refine(output, face).landmarks))
         yield face_quality(look, output, face.landmarks)[1], before @ after
 
 

@@ -1,8 +1,11 @@
-"""The face detector as ONNX, with YuNet's input and outputs."""
+"""Exports the face detector's networks as ONNX, with YuNet's input and outputs."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
+import keras
 import numpy as np
 import onnx
 import tensorflow as tf
@@ -11,26 +14,47 @@ from auramask_rt.export.convert import convert
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.int8 import quantised_detector
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.detector import scout_path
+from auramask_rt.runtime.faces.detector import PROPOSAL_SUFFIXES, proposal_path
+from auramask_rt.runtime.faces.detector_settings import METADATA_KEY, DetectorSettings
 from auramask_rt.runtime.faces.yunet import OUTPUTS, STRIDES
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.media.folders import find_photos, photos_in
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.models.sessions import open_session
-from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE
-from auramask_rt.train.storage.keras_file import load_network
+from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE, load_detector, stages_of
 
 TOLERANCE = 0.001
 CALIBRATION_PHOTOS, CALIBRATION_SIZE = 64, (320, 256)
+# Chosen for the bundled weights on their held-out scenes. They are a fair start for others from the same recipe.
+TWO_STAGE_SETTINGS = DetectorSettings(any_angle=True)
 
 
-def export_detector(source: Path, output: Path) -> float:
-    """Write the `.keras` detector as ONNX and return its largest difference from Keras."""
-    network = load_network(source)
-    if network.name != NAME:
-        raise AurartError(f"{source}: not a network from `aurart detector train`")
-    # YuNet takes BGR. Turning the first kernel round costs nothing at run time.
-    first = next(layer for layer in network.layers if hasattr(layer, "kernel"))
+def export_detector(source: Path, output: Path, scenes: Path | None = None, **thresholds: float) -> float:
+    """Write the `.keras` detector `source` as ONNX, and return its largest difference from Keras.
+
+    The refinement network and the thresholds go to `output`, and the proposal network to its `proposal_path`.
+
+    Args:
+        scenes: a folder of photos on which to calibrate the proposal network for INT8. Without it, that stays FP32.
+        thresholds: fields of `DetectorSettings`, in place of the bundled detector's.
+    """
+    proposal, refinement = stages_of(load_detector(source))
+    settings = replace(DetectorSettings() if proposal is refinement else TWO_STAGE_SETTINGS, **thresholds)  # type: ignore[arg-type]
+    calibration = _calibration_planes(photos_in([scenes])) if scenes else None
+    with atomic_path(output) as partial:
+        proposer, proposal_error = _checked_graph(proposal, source, partial)
+        refiner, refinement_error = _checked_graph(refinement, source, partial)
+        onnx.helper.set_model_props(refiner, {METADATA_KEY: settings.to_json()})
+        onnx.save(refiner, partial)
+        with atomic_path(proposal_path(output)) as beside:
+            onnx.save(quantised_detector(proposer, calibration) if calibration else proposer, beside)
+        for suffix in PROPOSAL_SUFFIXES[1:]:
+            output.with_suffix(suffix).unlink(missing_ok=True)  # it is of the weights that are being replaced
+    return max(proposal_error, refinement_error)
+
+
+def _checked_graph(network: keras.Model, source: Path, scratch: Path) -> tuple[onnx.ModelProto, float]:
+    """The network's graph and its largest difference from Keras, for which it is run from the file `scratch`."""
     crops = np.array([read_photo(path).pixels for path in find_photos(BUNDLED_FACES)], np.float32)
 
     def run(planes: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -43,24 +67,21 @@ def export_detector(source: Path, output: Path) -> float:
         return outputs
 
     expected = run(crops.transpose(0, 3, 1, 2))
-    first.kernel.assign(first.kernel.numpy()[:, :, ::-1])
+    # YuNet takes BGR. Turning the first kernel round costs nothing at run time.
+    kernel = next(layer.kernel for layer in network.layers if hasattr(layer, "kernel"))
+    for_rgb = kernel.numpy()
+    kernel.assign(for_rgb[:, :, ::-1])
     model = convert(run, tf.TensorSpec((None, 3, None, None), tf.float32, "input"), source)
-    with atomic_path(output) as partial:
-        onnx.save(model, partial)
-        results = open_session(partial).run(OUTPUTS, {"input": crops[..., ::-1].transpose(0, 3, 1, 2)})
-        error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))
-        if not error <= TOLERANCE:
-            raise AurartError(f"{output}: not written, since its output differs from Keras's by {error:.2g}")
-        scout_path(output).unlink(missing_ok=True)  # it is of the weights that are being replaced
-    return error
+    kernel.assign(for_rgb)
+    onnx.save(model, scratch)
+    results = open_session(scratch).run(OUTPUTS, {"input": crops[..., ::-1].transpose(0, 3, 1, 2)})
+    error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))
+    if not error <= TOLERANCE:
+        raise AurartError(f"{source}: not exported, since the graph's output differs from Keras's by {error:.2g}")
+    return model, error
 
 
-def export_scout(detector: Path, photos: Path) -> Path:
-    """An INT8 copy beside the ONNX `detector`, calibrated on `photos`, which `Detector` then searches with."""
-    paths = photos_in([photos])
-    chosen = (read_photo(path).pixels for path in paths[:: max(len(paths) // CALIBRATION_PHOTOS, 1)])
-    small = (cv2.resize(each, CALIBRATION_SIZE, interpolation=cv2.INTER_AREA) for each in chosen)
-    planes = (each[..., ::-1].transpose(2, 0, 1).astype(np.float32) for each in small)
-    with atomic_path(scout_path(detector)) as partial:
-        onnx.save(quantised_detector(onnx.load(detector), planes), partial)
-    return scout_path(detector)
+def _calibration_planes(paths: list[Path]) -> Iterator[np.ndarray]:
+    for path in paths[:: max(len(paths) // CALIBRATION_PHOTOS, 1)]:
+        small = cv2.resize(read_photo(path).pixels, CALIBRATION_SIZE, interpolation=cv2.INTER_AREA)
+        yield small[..., ::-1].transpose(2, 0, 1).astype(np.float32)

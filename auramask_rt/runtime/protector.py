@@ -15,7 +15,7 @@ from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import AurartError, NoFaceError
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
-from auramask_rt.runtime.faces.tracker import Track, follow_faces
+from auramask_rt.runtime.faces.tracker import Track, track_faces
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
 from auramask_rt.runtime.models.locations import BUNDLED
@@ -119,9 +119,9 @@ class Protector:
         def covered(tracked: tuple[np.ndarray, list[Track]]) -> Protected:
             frame, tracks = tracked
             image = self.cover(frame, [track.face for track in tracks], [key] * len(tracks))
-            return Protected(image, [track.face for track in tracks if track.sure])
+            return Protected(image, [track.face for track in tracks if track.confident])
 
-        return parallel_map(covered, follow_faces(self.detector, owned()))
+        return parallel_map(covered, track_faces(self.detector, owned()))
 
     def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
         """Write a protected copy of a photo, an animation or a video, in the same format, and return its faces."""
@@ -134,7 +134,7 @@ class Protector:
     @cached_property
     def settings(self) -> str:
         """A digest of everything that decides an output."""
-        # The bundled scout changes only with the bundled detector.
+        # The bundled proposal detector changes only with the bundled detector.
         detectors = self.detector.files if self.detector.source else [self.detector.path]
         models = b"".join(path.read_bytes() for path in (self.defense, *detectors))
         chosen = f"{self.look.name} {self.strength:g} {self.whole_frame} {self.seed}"

@@ -9,7 +9,7 @@ from auramask_rt import Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export import from_keras
 from auramask_rt.export.deployed import Deployed
-from auramask_rt.export.detector import export_detector, export_scout
+from auramask_rt.export.detector import export_detector
 from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
@@ -151,12 +151,13 @@ def test_the_shipped_keras_files_still_give_the_bundled_defenses(name):
     assert output_psnr(bundled(crops), deployed(crops).numpy()) > 70
 
 
-def test_the_shipped_keras_file_still_gives_the_bundled_detector_and_a_scout(protector, astronaut, tmp_path):
+def test_the_shipped_keras_file_still_gives_the_bundled_detector(protector, astronaut, tmp_path):
     export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx")
     plain, (face,) = Detector(tmp_path / "d.onnx"), protector.detector(astronaut[:240, 100:340])
-    ours, theirs = (each.look_again(astronaut[:240, 100:340], face).landmarks for each in (plain, protector.detector))
+    ours, theirs = (each.refine(astronaut[:240, 100:340], face).landmarks for each in (plain, protector.detector))
     assert ours == pytest.approx(theirs, abs=0.01)
-    assert export_scout(tmp_path / "d.onnx", BUNDLED_FACES).stat().st_size < plain.path.stat().st_size / 3
+    export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx", BUNDLED_FACES)
+    assert (tmp_path / "d.proposals.onnx").stat().st_size < plain.path.stat().st_size / 3
     assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(plain(astronaut)[0].landmarks, abs=2)
 
 

@@ -1,4 +1,4 @@
-"""How often a detector finds a portrait's face once it is turned, cut, shrunk or partly hidden."""
+"""Measures how often a detector finds a portrait's face once it is turned, cut, shrunk or partly hidden."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.alignment import resample, transform
@@ -15,6 +14,7 @@ from auramask_rt.runtime.faces.face import Face, central_face
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.progress import tracked
 
 # Landmarks that are further off than this share of the face's size put the change in the wrong place.
 TOLERANCE = 0.12
@@ -44,6 +44,11 @@ def _in_the_dark(image: np.ndarray, face: Face) -> tuple[np.ndarray, Face]:
     return image // 16, face
 
 
+def _faded(image: np.ndarray, face: Face) -> tuple[np.ndarray, Face]:
+    image, face = _placed(image, face)
+    return image // 10 + 115, face
+
+
 POSES: dict[str, Pose] = {
     **{f"turned {degrees}": partial(_placed, degrees=degrees) for degrees in (0, 30, 45, 60, 90, 135, 180)},
     "left half out": partial(_placed, at=(0, 0.5)),
@@ -54,12 +59,16 @@ POSES: dict[str, Pose] = {
     "filling the frame": partial(_placed, size=SIDE),
     "larger than the frame": partial(_placed, size=1.4 * SIDE),
     "four stops darker": _in_the_dark,
+    "a tenth of the contrast": _faded,
     "dark glasses": _in_dark_glasses,
 }
 
 
 def found_by_pose(detector: Detector, folder: Path) -> dict[str, float]:
-    """The share of the portraits in `folder` whose face is found for sure, and where it is in the plain portrait."""
+    """Give, for each pose, the share of the portraits in `folder` whose face is a confident detection.
+
+    Its landmarks must also lie where those of the plain portrait were moved to.
+    """
 
     def found(path: Path) -> list[bool] | None:
         image = read_photo(path).pixels
@@ -69,10 +78,10 @@ def found_by_pose(detector: Detector, folder: Path) -> dict[str, float]:
         return [any(_agrees(detector, each, expected) for each in detector(picture)) for picture, expected in posed]
 
     paths = photos_in([folder])
-    if not (rows := list(filter(None, tqdm(parallel_map(found, paths), total=len(paths), leave=False, disable=None)))):
+    if not (rows := list(filter(None, tracked(parallel_map(found, paths), "Posing portraits", len(paths))))):
         raise AurartError(f"{folder}: no photo there has a face in its middle")
     return dict(zip(POSES, np.mean(rows, axis=0).tolist(), strict=True))
 
 
 def _agrees(detector: Detector, face: Face, expected: Face) -> bool:
-    return face.score >= detector.confident_score and expected.apart_from(face) < TOLERANCE
+    return detector.is_confident(face) and expected.landmark_distance(face) < TOLERANCE

@@ -1,4 +1,4 @@
-"""Scenes in which every face has a box."""
+"""Reads the annotations of scenes in which every face has a box."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ from auramask_rt.runtime.errors import AurartError
 
 
 def read_scenes(path: Path) -> dict[Path, tuple[np.ndarray, np.ndarray]]:
-    """Each photo's boxes (left, top, right, bottom) and which of them to ignore.
+    """Read each photo's boxes (left, top, right, bottom) and which of them to ignore.
 
     `scenes.json` maps the names of the photos in the folder `scenes` to rows of `[x, y, width, height, ignore]`.
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from auramask_rt.runtime.errors import AurartError, require_extra
-from auramask_rt.runtime.faces.detector import scout_path
+from auramask_rt.runtime.faces.detector import proposal_path
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector
@@ -73,7 +73,7 @@ class RemoteWriter:
         self._ray, self._task = ray, remote(_protect)
         files = {f"defense{protector.defense.suffix}": protector.defense}
         if protector.detector.source:
-            files |= dict(zip((DETECTOR, scout_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
+            files |= dict(zip((DETECTOR, proposal_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
         self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
         self._options = (
             ("look", None if protector.whole_frame else protector.look.name),

@@ -7,7 +7,7 @@ DARK_LEVEL, STRONGEST_GAMMA = 80, 0.45
 
 
 def brightened(image: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """With the gamma that lifts the mean of `measured` to `DARK_LEVEL`, if it is below."""
+    """Apply to `image` the gamma that lifts the mean of `measured` to `DARK_LEVEL`, if it is below."""
     level = max(float(measured.mean()), 1)
     if level >= DARK_LEVEL:
         return image

@@ -1,4 +1,4 @@
-"""Shows the detector each candidate again: upright, mirrored and at a good size. Few false finds pass twice."""
+"""The detector's second stage. It views each proposal upright, mirrored and at a good size."""
 
 from dataclasses import replace
 from functools import partial
@@ -15,62 +15,71 @@ from auramask_rt.runtime.parallel import parallel_map
 FACE, SIDE, COLUMNS = 56, 96, 6
 MIDDLE = slice(SIDE // 3, -SIDE // 3, 4)
 MIRRORED = [1, 0, 2, 4, 3]
-# Only an upright face scores this much. One on its side or upside down scores less, and gets wrong landmarks.
-UPRIGHT_SCORE = 0.985
 # A smaller face has too little detail to tell which way up it is, and a crowd has hundreds of them.
 SMALLEST_TURNED = 32
 LEAN_DEGREES = 8
 
+View = tuple[Face, float]
+"""A face, and the degrees by which it is turned after its landmarks have been set upright."""
 
-def reviewed(network: YuNetLike, scout: YuNetLike, pyramid: list[np.ndarray], faces: list[Face]) -> list[Face]:
-    """Each face with the mean of its two scores, or as it was seen when turned, if that shows it upright."""
-    seconds = look_again(network, pyramid, [(face, 0) for face in faces])
-    results = [replace(face, score=(face.score + again.score) / 2) for face, again in zip(faces, seconds, strict=True)]
-    doubts = [
+
+def refine_any_angle(
+    network: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], upright_score: float
+) -> list[Face]:
+    """Refine proposals whose landmarks tell their angle."""
+    refined = view_faces(network, pyramid, [(face, 0) for face in proposals])
+    return [replace(face, score=(face.score + again.score) / 2) for face, again in zip(proposals, refined, strict=True)]
+
+
+def refine_upright(
+    network: YuNetLike, proposer: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], upright_score: float
+) -> list[Face]:
+    """Refine the proposals of a detector that knows only upright faces, such as YuNet.
+
+    Each face gets the mean of its two scores. One that may be turned is also tried at other angles, with the
+    quicker `proposer`, and is taken as it was seen there if that scores above `upright_score`.
+    """
+    pairs = list(zip(proposals, view_faces(network, pyramid, [(face, 0) for face in proposals]), strict=True))
+    results = [replace(face, score=(face.score + again.score) / 2) for face, again in pairs]
+    trials = [
         (index, degrees)
-        for index, (face, again) in enumerate(zip(faces, seconds, strict=True))
+        for index, (face, again) in enumerate(pairs)
         if face.size >= SMALLEST_TURNED
-        for degrees in _turns_to_try(face, again)
+        for degrees in _turns_to_try(face, again, upright_score)
     ]
-    turned = look_again(scout, pyramid, [(faces[index], degrees) for index, degrees in doubts])
+    turned = view_faces(proposer, pyramid, [(proposals[index], degrees) for index, degrees in trials])
     best: dict[int, Face] = {}
-    for (index, _), face in zip(doubts, turned, strict=True):
-        if face.score > (best[index].score if index in best else UPRIGHT_SCORE):
+    for (index, _), face in zip(trials, turned, strict=True):
+        if face.score > (best[index].score if index in best else upright_score):
             best[index] = face
     # A turn by a fixed angle leaves the face leaning, and the landmarks of a leaning face are less exact.
-    for (index, face), level in zip(
-        best.items(), look_again(network, pyramid, [(face, 0) for face in best.values()]), strict=True
-    ):
-        results[index] = level if level.score > UPRIGHT_SCORE else face
+    levelled = view_faces(network, pyramid, [(face, 0) for face in best.values()])
+    for (index, face), level in zip(best.items(), levelled, strict=True):
+        results[index] = level if level.score > upright_score else face
     return results
 
 
-def _turns_to_try(face: Face, again: Face) -> tuple[float, ...]:
-    lean = (_roll(face) - _roll(again) + 180) % 360 - 180
-    # The network underrates a steep lean, and is sure of the face all the same.
-    levelling = (lean,) if abs(lean) > LEAN_DEGREES and abs(_roll(face)) > LEAN_DEGREES else ()
-    return (*levelling, 90, 180, 270) if max(face.score, again.score) < UPRIGHT_SCORE else levelling
+def _turns_to_try(face: Face, again: Face, upright_score: float) -> tuple[float, ...]:
+    lean = (face.roll - again.roll + 180) % 360 - 180
+    # The network underrates a steep lean, and scores the face high all the same.
+    levelling = (lean,) if abs(lean) > LEAN_DEGREES and abs(face.roll) > LEAN_DEGREES else ()
+    return (*levelling, 90, 180, 270) if max(face.score, again.score) < upright_score else levelling
 
 
-def _roll(face: Face) -> float:
-    across, down = face.landmarks[3:].mean(axis=0) - face.landmarks[:2].mean(axis=0)
-    return float(np.degrees(np.arctan2(across, down)))
-
-
-def look_again(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
+def view_faces(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]) -> list[Face]:
+    """Give each face the score and landmarks that `network` sees in its view. Many views share one run."""
     sheets = [views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2)]
-    return [face for faces in parallel_map(partial(_look_at_sheet, network, pyramid), sheets) for face in faces]
+    return [face for faces in parallel_map(partial(_view_sheet, network, pyramid), sheets) for face in faces]
 
 
-def _look_at_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[tuple[Face, float]]) -> list[Face]:
-    """Each face with the score and landmarks that it gets when it is turned by so many degrees more."""
+def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]) -> list[Face]:
     columns = min(len(views), COLUMNS)
     sheet = np.zeros((-(-len(views) // columns) * SIDE, columns * SIDE, 3), np.uint8)
     matrices, boxes = [], []
     for index, (face, degrees) in enumerate(views):
         centre, sides = face.centre, face.box[2:] - face.box[:2]
         zoom = min(FACE / sides.max(), 2)
-        matrix = cv2.getRotationMatrix2D(tuple(centre), degrees - _roll(face), zoom)
+        matrix = cv2.getRotationMatrix2D(tuple(centre), degrees - face.roll, zoom)
         matrix[0] *= -1
         matrix[:, 2] += (SIDE - 1) / 2 - transform(centre, matrix)
         top, left = np.multiply(divmod(index, columns), SIDE)

@@ -1,4 +1,4 @@
-"""Keeps hold of each face through the frames in which the detector misses it, and steadies its landmarks."""
+"""Tracks each face through the frames in which the detector misses it, and smooths its landmarks."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -6,101 +6,121 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from auramask_rt.runtime.faces.detector import CANDIDATE_SCORE, Detector
+from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face, same_face
-from auramask_rt.runtime.faces.flow import moved
+from auramask_rt.runtime.faces.optical_flow import follow_flow
 from auramask_rt.runtime.parallel import parallel_map
 
-# For this many frames a face is followed by flow alone. Flow drifts, and a face that is gone leaves a wall to follow.
-COASTING_FRAMES = 20
-# A new face is followed back through this many frames, to where it was half hidden or half in the picture.
+LOST_TRACK_FRAMES = 20
 LOOK_BACK_FRAMES = 15
-# A doubtful find is kept while it scores this much, so that a dim face is not covered in some frames only.
-KEPT_SCORE = 0.5
-# The detector's landmarks shiver and the flow's don't. The detector has this share at least, and all of it
+# The detector's landmarks jitter and the flow's don't. The detector has this share at least, and all of it
 # where the two are this many face sizes apart.
 DETECTORS_SHARE, FAR_APART = 0.15, 0.12
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
+    """Holds one face as it is in one frame."""
+
     face: Face
-    sure: bool
-    """Whether the detector has ever been sure of it."""
-    unseen: int = 0
+    confident: bool
+    """Whether the face has been a confident detection in any frame. Otherwise the track is tentative."""
+    missed_frames: int = 0
+    """For how many frames in a row it has been followed by optical flow alone."""
 
 
 @dataclass
-class Step:
+class TrackUpdate:
+    """Says what became of the tracks in one frame."""
+
     tracks: list[Track] = field(default_factory=list)
+    """Every track of this frame."""
     new: list[Track] = field(default_factory=list)
-    """Those that have just appeared, or just become sure."""
+    """Those that have just appeared, or just become confident."""
     lost: list[Track] = field(default_factory=list)
-    """Sure faces of the frame before that could not be followed into this one."""
-    disproved: list[Track] = field(default_factory=list)
-    """Doubtful finds of the frame before that are still in view, and no longer pass for faces."""
+    """Confident tracks of the frame before that could not be followed into this one."""
+    rejected: list[Track] = field(default_factory=list)
+    """Tentative tracks of the frame before that are still in view, and no longer pass for faces."""
+
+
+Predictions = dict[Track, Face | None]
+"""Where each track's face should be in the next frame, or None where the flow can't follow it."""
 
 
 class Tracker:
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    """Follows faces from frame to frame. Call `predict` and then `update` for each frame.
+
+    Args:
+        lost_track_frames: for how many frames a confident face is followed by optical flow alone. Flow drifts, and
+            a face that is gone leaves a wall to follow.
+    """
+
+    def __init__(self, detector: Detector, lost_track_frames: int = LOST_TRACK_FRAMES) -> None:
+        self._detector, self._lost_track_frames = detector, lost_track_frames
         self._tracks: list[Track] = []
         self._previous = np.empty(0)
 
-    def expect(self, frame: np.ndarray) -> dict[Track, Face | None]:
-        """Where the flow has taken each face in the next frame, in the order in which they claim what is found."""
-        tracks = sorted(self._tracks, key=lambda track: (not track.sure, track.unseen))
-        return {track: moved(track.face, self._previous, frame) for track in tracks}
+    def predict(self, frame: np.ndarray) -> Predictions:
+        """Follow each face into the next `frame` by optical flow. Earlier entries get first claim on detections."""
+        tracks = sorted(self._tracks, key=lambda track: (not track.confident, track.missed_frames))
+        return {track: follow_flow(track.face, self._previous, frame) for track in tracks}
 
-    def step(self, frame: np.ndarray, expectations: dict[Track, Face | None], found: list[Face]) -> Step:
-        """`found` is what the detector gave for `frame`, which must not be changed before the next step."""
-        step, unclaimed = Step(), list(found)
-        for track, expected in expectations.items():
-            if seen := same_face(expected or track.face, unclaimed):
+    def update(self, frame: np.ndarray, predictions: Predictions, detections: list[Face]) -> TrackUpdate:
+        """Match `predictions` to the `detections` of `frame`, which must not be changed before the next update."""
+        update, unclaimed = TrackUpdate(), list(detections)
+        for track, predicted in predictions.items():
+            if seen := same_face(predicted or track.face, unclaimed):
                 unclaimed.remove(seen)
-                step.tracks.append(Track(_steadied(expected, seen), track.sure or self._is_sure(seen)))
-                if step.tracks[-1].sure and not track.sure:
-                    step.new.append(step.tracks[-1])
-            elif same_face(expected or track.face, [each.face for each in step.tracks]):
+                confident = track.confident or self._detector.is_confident(seen)
+                update.tracks.append(Track(_smoothed(predicted, seen), confident))
+                if confident and not track.confident:
+                    update.new.append(update.tracks[-1])
+            elif same_face(predicted or track.face, [each.face for each in update.tracks]):
                 continue  # two tracks have met on one face
-            elif followed := self.sought(track, expected, frame):
-                step.tracks.append(followed)
-            elif track.sure:
-                step.lost.append(track)
-            elif expected:
-                step.disproved.append(track)
-        appeared = [Track(face, self._is_sure(face)) for face in unclaimed]
-        step.tracks += appeared
-        step.new += appeared
-        self._tracks, self._previous = list(step.tracks), frame
-        return step
+            elif recovered := self.recover(track, predicted, frame):
+                update.tracks.append(recovered)
+            elif track.confident:
+                update.lost.append(track)
+            elif predicted:
+                update.rejected.append(track)
+        appeared = [Track(face, self._detector.is_confident(face)) for face in unclaimed]
+        update.tracks += appeared
+        update.new += appeared
+        self._tracks, self._previous = list(update.tracks), frame
+        return update
 
-    def sought(self, track: Track, expected: Face | None, frame: np.ndarray) -> Track | None:
-        """A face that was not found, by a closer look where it should be, or else by its flow alone."""
-        seen = self._detector.look_again(frame, expected or track.face)
-        if expected is None:
-            return Track(seen, track.sure) if track.sure and seen.score >= self._detector.min_score else None
-        if seen.score >= (CANDIDATE_SCORE if track.sure else KEPT_SCORE):
-            return Track(_steadied(expected, seen), track.sure)
-        return Track(expected, True, track.unseen + 1) if track.sure and track.unseen < COASTING_FRAMES else None
+    def recover(self, track: Track, predicted: Face | None, frame: np.ndarray) -> Track | None:
+        """Continue a track that has no detection in `frame`: by refinement where it should be, or else by flow."""
+        seen, settings = self._detector.refine(frame, predicted or track.face), self._detector.settings
+        if predicted is None:
+            return Track(seen, True) if track.confident and seen.score >= settings.tentative_score else None
+        if seen.score >= (settings.proposal_score if track.confident else settings.tracking_score):
+            return Track(_smoothed(predicted, seen), track.confident)
+        if track.confident and track.missed_frames < self._lost_track_frames:
+            return Track(predicted, True, track.missed_frames + 1)
+        return None
 
-    def _is_sure(self, face: Face) -> bool:
-        return face.score >= self._detector.confident_score
 
+def track_faces(
+    detector: Detector, frames: Iterable[np.ndarray], look_back_frames: int = LOOK_BACK_FRAMES
+) -> Iterator[tuple[np.ndarray, list[Track]]]:
+    """Yield each frame of a clip with its tracks, late enough for later frames to correct them.
 
-def follow_faces(detector: Detector, frames: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, list[Track]]]:
-    """Each frame with its faces, given `LOOK_BACK_FRAMES` late so that later frames can correct them."""
+    Args:
+        look_back_frames: through how many frames a new face is followed back, to where it was half hidden or half
+            in the picture. At least 1.
+    """
     tracker = Tracker(detector)
     waiting: deque[tuple[np.ndarray, list[Track]]] = deque()
     unsupported: list[Track] = []
-    for frame, found in parallel_map(lambda frame: (frame, detector.in_frame(frame)), frames):
-        step = tracker.step(frame, tracker.expect(frame), found)
+    for frame, detections in parallel_map(lambda frame: (frame, detector.detect_in_frame(frame)), frames):
+        update = tracker.update(frame, tracker.predict(frame), detections)
         # What passes for a face in one frame, and in neither of its neighbours, would only flash a mark.
-        for track in set(unsupported) & set(step.disproved):
+        for track in set(unsupported) & set(update.rejected):
             waiting[-1][1].remove(track)
-        unsupported = [track for track in step.new if not _follow_back(tracker, track, frame, reversed(waiting))]
-        waiting.append((frame, step.tracks))
-        if len(waiting) > LOOK_BACK_FRAMES:
+        unsupported = [track for track in update.new if not _follow_back(tracker, track, frame, reversed(waiting))]
+        waiting.append((frame, update.tracks))
+        if len(waiting) > look_back_frames:
             yield waiting.popleft()
     yield from waiting
 
@@ -111,13 +131,13 @@ def _follow_back(
     """Adds the face to the earlier frames that show it, and says how many do."""
     count = 0
     for before, tracks in earlier:
-        expected, faces = moved(track.face, frame, before), [each.face for each in tracks]
-        if known := same_face(expected or track.face, faces):
-            if not track.sure or tracks[faces.index(known)].sure:
+        predicted, faces = follow_flow(track.face, frame, before), [each.face for each in tracks]
+        if known := same_face(predicted or track.face, faces):
+            if not track.confident or tracks[faces.index(known)].confident:
                 return count + 1
-            track = tracks[faces.index(known)] = Track(known, sure=True)
-        elif followed := tracker.sought(track, expected, before):
-            track = followed
+            track = tracks[faces.index(known)] = Track(known, confident=True)
+        elif recovered := tracker.recover(track, predicted, before):
+            track = recovered
             tracks.append(track)
         else:
             break
@@ -125,8 +145,8 @@ def _follow_back(
     return count
 
 
-def _steadied(expected: Face | None, seen: Face) -> Face:
-    if expected is None:
+def _smoothed(predicted: Face | None, seen: Face) -> Face:
+    if predicted is None:
         return seen
-    share = min(DETECTORS_SHARE + (seen.apart_from(expected) / FAR_APART) ** 2, 1)
-    return replace(seen, landmarks=expected.landmarks + share * (seen.landmarks - expected.landmarks))
+    share = min(DETECTORS_SHARE + (seen.landmark_distance(predicted) / FAR_APART) ** 2, 1)
+    return replace(seen, landmarks=predicted.landmarks + share * (seen.landmarks - predicted.landmarks))

@@ -19,26 +19,29 @@ OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "
 # Tiles bound the memory. A face that is too large for their overlap has to be sought in a smaller picture.
 TILE, TILE_OVERLAP = 1024, 64
 
-Candidates = tuple[np.ndarray, np.ndarray]
+Detections = tuple[np.ndarray, np.ndarray]
 """Scores, and Nx7x2 points: two box corners, then the landmarks."""
-NOTHING: Candidates = np.empty(0, np.float32), np.empty((0, 7, 2))
+NOTHING: Detections = np.empty(0, np.float32), np.empty((0, 7, 2))
 
 
 class YuNetLike:
+    """Runs the ONNX file at `path`, and decodes its outputs."""
+
     def __init__(self, path: Path) -> None:
         self._session = open_session(path)
         if missing := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
             raise AurartError(f"{path}: not a face detector with YuNet's outputs: it has no {min(missing)}")
+        self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._input = self._session.get_inputs()[0]
         # YuNet's own release takes one size only.
         height, width = self._input.shape[2:]
         self._fixed_shape = (height, width) if isinstance(height, int) else None
 
-    def __call__(self, image: np.ndarray, min_score: float) -> Candidates:
-        """Every cell's guess above `min_score`, in an RGB uint8 picture of any size."""
+    def __call__(self, image: np.ndarray, min_score: float) -> Detections:
+        """Give every cell's detection from `min_score` up, in an RGB uint8 picture of any size."""
         height, width = self._fixed_shape or (TILE, TILE)
 
-        def search(corner: tuple[int, int]) -> list[Candidates]:
+        def search(corner: tuple[int, int]) -> list[Detections]:
             left, top = corner
             found = self._decode(image[top : top + height, left : left + width], min_score)
             return [(scores, points + corner) for scores, points in found]
@@ -47,7 +50,7 @@ class YuNetLike:
         scores, points = zip(NOTHING, *(each for tile in parallel_map(search, corners) for each in tile), strict=True)
         return np.concatenate(scores), np.concatenate(points)
 
-    def _decode(self, tile: np.ndarray, min_score: float) -> Iterator[Candidates]:
+    def _decode(self, tile: np.ndarray, min_score: float) -> Iterator[Detections]:
         height, width = self._fixed_shape or [-(-side // STRIDES[-1]) * STRIDES[-1] for side in tile.shape[:2]]
         planes = np.zeros((1, 3, height, width), np.float32)
         for plane, channel in zip(planes[0, ::-1], cv2.split(tile), strict=True):
@@ -69,4 +72,5 @@ def _starts(length: int, tile: int) -> range:
 
 
 def download_yunet() -> Path:
+    """Fetch YuNet from its makers' Hugging Face repo, unless it is cached, and give its path."""
     return download(HUB_REPO, [HUB_FILE]) / HUB_FILE

@@ -1,4 +1,4 @@
-"""The frame rate and the latency of a live stream."""
+"""Measures the frame rate and the latency of a live stream."""
 
 import time
 from collections import Counter, deque
@@ -10,6 +10,8 @@ RECENT_FRAMES = 60
 
 
 class Meter:
+    """Counts a stream's frames, and its held frames by their reason, and times the recent ones."""
+
     def __init__(self) -> None:
         self.frames = 0
         self.held = Counter[str]()
@@ -17,7 +19,7 @@ class Meter:
         self._held_now: str | None = None
 
     def add(self, frame: LiveFrame) -> None:
-        """Once every sink has had it."""
+        """Record `frame`, once every sink has had it."""
         now = time.monotonic()
         self._recent.append((now, now - frame.captured))
         self.frames += 1
@@ -25,6 +27,7 @@ class Meter:
         self._held_now = frame.held
 
     def speed(self) -> str:
+        """Describe the recent frame rate and the median latency."""
         if len(self._recent) < 2:
             return "starting"
         times, latencies = zip(*self._recent, strict=True)
@@ -32,4 +35,5 @@ class Meter:
         return f"{rate:.1f} frames/s, latency {median(latencies) * 1000:.0f} ms"
 
     def status(self) -> str:
+        """Describe the speed and, if the picture is being held, the reason."""
         return self.speed() + (f", HELD: {self._held_now}" if self._held_now else "")

@@ -13,7 +13,7 @@ JOIN_SECONDS = 2
 
 
 def newest(items: Iterable[Item]) -> Generator[Item | None, None, None]:
-    """Runs `items` in a thread, and gives only the latest each time. Gives None when none has come for a while."""
+    """Run `items` in a thread, and yield only the latest each time, or None when none has come for a while."""
     slot: deque[Item] = deque(maxlen=1)
     changed, ended = threading.Condition(), threading.Event()
     failures: list[Exception] = []

@@ -11,11 +11,10 @@ import numpy as np
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.face import Face, same_face
-from auramask_rt.runtime.faces.tracker import Step, Track, Tracker
+from auramask_rt.runtime.faces.tracker import Predictions, Tracker, TrackUpdate
 from auramask_rt.runtime.live.newest import newest
 from auramask_rt.runtime.protector import Protector, check_picture
 
-# After this long, a face that was lost is taken to have left.
 HOLD_SECONDS = 1.0
 BLANK_LEVEL = 64
 # A share of a face's size. It is about one pixel of the network's crop, which is less than training jitters by.
@@ -25,8 +24,11 @@ NO_FACE, FACE_LOST, STALLED = "no face found", "a face was lost", "waiting for t
 
 @dataclass(frozen=True, eq=False)
 class LiveFrame:
+    """Holds one picture of a live stream, which is always safe to show."""
+
     image: np.ndarray
     faces: list[Face]
+    """The confident faces in `image`."""
     captured: float
     """When the frame came in, by `time.monotonic`."""
     held: str | None = None
@@ -34,23 +36,33 @@ class LiveFrame:
 
 
 class Live:
-    """One stream, with one key. With `allow_no_face`, frames in which no face is found pass with the look alone."""
+    """Protects one live stream, with one key for all its frames.
 
-    def __init__(self, protector: Protector, *, allow_no_face: bool = False) -> None:
+    Args:
+        allow_no_face: let frames in which no face is found pass with the look alone, instead of holding the last one.
+        hold_seconds: for how long the picture is held after a face is lost, before that face is taken to have left.
+    """
+
+    def __init__(
+        self, protector: Protector, *, allow_no_face: bool = False, hold_seconds: float = HOLD_SECONDS
+    ) -> None:
         if protector.whole_frame:
             raise AurartError("a whole frame is given for still photos only")
-        self._protector, self._allow_no_face = protector, allow_no_face
+        self._protector, self._allow_no_face, self._hold_seconds = protector, allow_no_face, hold_seconds
         self._tracker = Tracker(protector.detector)
         self._key = np.empty(0)
         self._last: LiveFrame | None = None
         self._awaited, self._awaited_until = 0, 0.0
 
     def protect(self, frame: np.ndarray) -> LiveFrame:
-        """The next RGB uint8 frame, with nothing dropped."""
+        """Protect the stream's next RGB uint8 frame, and wait for the result."""
         return self._protect(time.monotonic(), check_picture(frame).copy())
 
     def run(self, frames: Iterable[np.ndarray]) -> Generator[LiveFrame, None, None]:
-        """Reading, protecting and the caller's own work overlap. A frame that would have to wait is dropped."""
+        """Protect `frames` as they come, and yield the results.
+
+        Reading, protecting and the caller's own work overlap. A frame that would have to wait is dropped.
+        """
 
         def protected() -> Iterator[LiveFrame]:
             with closing(newest((time.monotonic(), check_picture(frame).copy()) for frame in frames)) as captured:
@@ -69,42 +81,46 @@ class Live:
             self._last = LiveFrame(np.full_like(frame, BLANK_LEVEL), [], captured)
         try:
             with ThreadPoolExecutor(1) as other_core:
-                meanwhile = other_core.submit(self._cover_expected, frame)
-                found = self._protector.detector.in_frame(frame)
-            expectations, image = meanwhile.result()
-            step = self._tracker.step(frame, expectations, found)
-            if not (held := self._doubt(step, captured)):
-                image = self._completed(frame, image, list(filter(None, expectations.values())), step)
-                self._last = LiveFrame(image, [track.face for track in step.tracks if track.sure], captured)
+                meanwhile = other_core.submit(self._render_predicted, frame)
+                detections = self._protector.detector.detect_in_frame(frame)
+            predictions, image = meanwhile.result()
+            update = self._tracker.update(frame, predictions, detections)
+            if not (held := self._reason_to_hold(update, captured)):
+                image = self._completed(frame, image, list(filter(None, predictions.values())), update)
+                self._last = LiveFrame(image, [track.face for track in update.tracks if track.confident], captured)
         except Exception as error:  # whatever failed, the call goes on and shows nothing raw
             held = f"protection failed: {str(error) or type(error).__name__}"
         return replace(self._last, captured=captured, held=held)
 
-    def _cover_expected(self, frame: np.ndarray) -> tuple[dict[Track, Face | None], np.ndarray]:
-        """Made while the frame is searched."""
-        expectations = self._tracker.expect(frame)
-        return expectations, self._cover(frame, list(filter(None, expectations.values())))
+    def _render_predicted(self, frame: np.ndarray) -> tuple[Predictions, np.ndarray]:
+        """Render the faces where they should be, while the detector searches the frame."""
+        predictions = self._tracker.predict(frame)
+        return predictions, self._render(frame, list(filter(None, predictions.values())))
 
-    def _completed(self, frame: np.ndarray, begun: np.ndarray, covered: list[Face], step: Step) -> np.ndarray:
-        """With the faces that were not expected, or made afresh if a sure one is not quite where it was covered."""
+    def _completed(
+        self, frame: np.ndarray, base_image: np.ndarray, rendered: list[Face], update: TrackUpdate
+    ) -> np.ndarray:
+        """Add the faces that were not predicted, or start again if a confident one is not where it was rendered."""
         left = []
-        for track in step.tracks:
-            if not (expected := same_face(track.face, covered)):
+        for track in update.tracks:
+            if not (predicted := same_face(track.face, rendered)):
                 left.append(track.face)
-            elif track.sure and track.face.apart_from(expected) > NEAR_ENOUGH:
-                return self._cover(frame, [each.face for each in step.tracks])
-        return self._cover(frame, left, begun) if left else begun
+            elif track.confident and track.face.landmark_distance(predicted) > NEAR_ENOUGH:
+                return self._render(frame, [each.face for each in update.tracks])
+        return self._render(frame, left, base_image) if left else base_image
 
-    def _cover(self, frame: np.ndarray, faces: list[Face], begun: np.ndarray | None = None) -> np.ndarray:
-        return self._protector.cover(frame, faces, [self._key] * len(faces), begun)
+    def _render(self, frame: np.ndarray, faces: list[Face], base_image: np.ndarray | None = None) -> np.ndarray:
+        return self._protector.cover(frame, faces, [self._key] * len(faces), base_image)
 
-    def _doubt(self, step: Step, now: float) -> str | None:
-        present = sum(track.sure for track in step.tracks)
+    def _reason_to_hold(self, update: TrackUpdate, now: float) -> str | None:
+        present = sum(track.confident for track in update.tracks)
         if now >= self._awaited_until:
             self._awaited = 0
-        if step.lost:
-            self._awaited = max(self._awaited, present - sum(track.sure for track in step.new) + len(step.lost))
-            self._awaited_until = now + HOLD_SECONDS
+        if update.lost:
+            self._awaited = max(
+                self._awaited, present - sum(track.confident for track in update.new) + len(update.lost)
+            )
+            self._awaited_until = now + self._hold_seconds
         if present < self._awaited:
             return FACE_LOST
         return None if present or self._allow_no_face else NO_FACE

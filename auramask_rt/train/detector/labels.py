@@ -1,71 +1,70 @@
-"""Labelled pictures for the detector. Scenes bring their own boxes; a teacher gives the rest."""
+"""Labels for the detector's training pictures, as tables with one row for each face.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+A row holds seven points (two box corners, then the landmarks) and the face's `Label`.
+"""
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
-from auramask_rt.evaluate.detection.scenes import read_scenes
-from auramask_rt.runtime.faces.detector import Detector
-from auramask_rt.runtime.faces.face import Face, overlaps
-from auramask_rt.runtime.media.folders import photos_in
-from auramask_rt.runtime.media.photo import read_photo
-from auramask_rt.train.detector.recipe import DetectorRecipe
-from auramask_rt.train.detector.scene import Scene
-from auramask_rt.train.storage.checkpoint import RunFolder
+from auramask_rt.runtime.faces.detector import Detector, build_pyramid
+from auramask_rt.runtime.faces.face import Face, central_face, overlaps
+from auramask_rt.train.detector.scene import Label
 
-TEACHER_DOUBTS, TEACHER_IS_SURE = 0.45, 0.75
-# Labels are kept as rows: 7 points, then whether the face is ignored.
-ROW = 15
+TEACHER_TENTATIVE, TEACHER_CONFIDENT = 0.45, 0.75
+COLUMNS = 15
+# Where the landmarks of an upright, frontal face lie, as shares of its box.
+TYPICAL_LANDMARKS = np.array([[0.28, 0.4], [0.72, 0.4], [0.5, 0.58], [0.32, 0.75], [0.68, 0.75]])
 
 
-@dataclass(frozen=True)
-class Material:
-    scenes: list[Scene]
-    portraits: list[Scene]
-    backgrounds: list[Scene]
+def label_scene(pixels: np.ndarray, boxes: np.ndarray, ignored: np.ndarray, teacher: Detector) -> np.ndarray:
+    """Give each annotated box the teacher's landmarks, or typical ones where the teacher misses the face."""
+    guesses = boxes[:, None, :2] + TYPICAL_LANDMARKS * (boxes[:, None, 2:] - boxes[:, None, :2])
+    rows = np.column_stack([boxes, guesses.reshape(-1, 10), np.where(ignored, Label.IGNORED, Label.BOX_ONLY)])
+    # Enlarged, small faces get better landmarks.
+    found = _rows(_propose(teacher, cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)))
+    found[:, :-1] = found[:, :-1] / 2 - 0.25
+    overlap = overlaps(boxes, found[:, :4])
+    for index in np.flatnonzero(~ignored & (overlap.max(axis=1, initial=0) > 0.5)):
+        rows[index, 4:] = *found[overlap[index].argmax(), 4:-1], Label.FACE
+    # What the teacher is confident of and the annotators left out is probably a face, so it is no negative.
+    unannotated = found[(overlap.max(axis=0, initial=0) < 0.2) & (found[:, -1] == Label.FACE)]
+    unannotated[:, -1] = Label.IGNORED
+    return np.vstack([rows, unannotated])
 
 
-def load_material(recipe: DetectorRecipe, run: RunFolder) -> Material:
-    teacher = Detector(recipe.teacher, min_score=TEACHER_DOUBTS)
-    annotations = read_scenes(recipe.scenes)
+def label_portrait(pixels: np.ndarray, teacher: Detector) -> np.ndarray:
+    """List the faces that the teacher detects, the most confident first."""
+    return _rows([face for face in _propose(teacher, pixels) if face.score >= TEACHER_TENTATIVE])
 
-    def label_scene(path: Path, pixels: np.ndarray) -> np.ndarray:
-        boxes, ignored = annotations[path]
-        rows = np.column_stack([boxes, np.full((len(boxes), 10), np.nan), ignored])
-        # Enlarged, small faces get better landmarks.
-        found = _rows(teacher(cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)))
-        if len(found) and len(boxes):
-            found[:, :14] = found[:, :14] / 2 - 0.25
-            overlap = overlaps(boxes, found[:, :4])
-            matched = overlap.max(axis=1) > 0.5
-            rows[matched, 4:14] = found[overlap.argmax(axis=1)[matched], 4:14]
-        return rows
 
-    def labelled(name: str, paths: list[Path], label: Callable[[Path, np.ndarray], np.ndarray]) -> list[Scene]:
-        pictures = [read_photo(path).pixels for path in tqdm(paths, f"Reading {name}")]
+def label_crop(pixels: np.ndarray, teacher: Detector) -> np.ndarray:
+    """Locate the one face of a tight crop. The table is empty if the teacher misses it."""
+    margin = max(pixels.shape) // 6
+    padded = cv2.copyMakeBorder(pixels, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+    face = central_face(_propose(teacher, padded), padded.shape)
+    rows = _rows([face] if face and face.score >= TEACHER_TENTATIVE else [])
+    rows[:, :-1] -= margin
+    return rows
 
-        def label_all() -> np.ndarray:
-            each = (label(*pair) for pair in zip(tqdm(paths, f"Labelling {name}"), pictures, strict=True))
-            return np.vstack([np.insert(rows, 0, index, axis=1) for index, rows in enumerate(each)])
 
-        table = run.cached(name, [*teacher.files, recipe.scenes, *paths], label_all)
-        split = np.split(table[:, 1:], np.searchsorted(table[:, 0], np.arange(1, len(paths))))
-        return [
-            Scene(pixels, rows[:, :14].reshape(-1, 7, 2), rows[:, 14] > 0)
-            for pixels, rows in zip(pictures, split, strict=True)
-        ]
+def with_hard_negatives(rows: np.ndarray, pixels: np.ndarray, miner: Detector) -> np.ndarray:
+    """Add the places away from every face in `rows` where `miner` proposes one, upright or upside down."""
+    upright = _rows(_propose(miner, pixels))
+    inverted = _rows(_propose(miner, cv2.rotate(pixels, cv2.ROTATE_180)))
+    inverted[:, :-1] = np.tile(np.subtract(pixels.shape[1::-1], 1), 7) - inverted[:, :-1]
+    inverted[:, :4] = inverted[:, [2, 3, 0, 1]]
+    found = np.vstack([upright, inverted])
+    found[:, -1] = Label.HARD_NEGATIVE
+    return np.vstack([rows, found[overlaps(found[:, :4], rows[:, :4]).max(axis=1, initial=0) < 0.1]])
 
-    return Material(
-        labelled("scenes", list(annotations), label_scene),
-        labelled("portraits", photos_in(recipe.portraits), lambda _, pixels: _rows(teacher(pixels))),
-        labelled("backgrounds", photos_in([recipe.backgrounds]), lambda *_: _rows([])),
-    )
+
+def _propose(detector: Detector, pixels: np.ndarray) -> list[Face]:
+    return detector.propose(build_pyramid(pixels))
 
 
 def _rows(faces: list[Face]) -> np.ndarray:
-    rows = [[*face.box, *face.landmarks.ravel(), face.score < TEACHER_IS_SURE] for face in faces]
-    return np.array(rows, float).reshape(-1, ROW)
+    rows = [
+        [*face.box, *face.landmarks.ravel(), Label.FACE if face.score >= TEACHER_CONFIDENT else Label.IGNORED]
+        for face in faces
+    ]
+    return np.array(rows, float).reshape(-1, COLUMNS)

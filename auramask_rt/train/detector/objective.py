@@ -1,68 +1,128 @@
-"""What each cell should say about a tile, and the loss for saying otherwise."""
+"""The output that each cell of a tile should give, and the loss for giving another."""
 
+import keras
 import numpy as np
 from keras import ops
 
 from auramask_rt.runtime.faces.detector import LARGEST_FACE
 from auramask_rt.runtime.faces.yunet import STRIDES
-from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE
-from auramask_rt.train.detector.scene import Scene
+from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE, stages_of
+from auramask_rt.train.detector.scene import Label, Scene
 from auramask_rt.train.detector.tiles import SMALLEST_FACE, TILE
 from auramask_rt.train.targets.onnx_operators import Tensor
 
+FIGURES = tuple(f"{stage}_{term}" for stage in ("proposal", "refinement") for term in ("score", "box", "landmarks"))
 # The sizes of face that each stride answers for. They overlap, so that no size falls between two.
 SIZES = {8: (SMALLEST_FACE - 1, 44), 16: (36, 88), 32: (72, 1.3 * LARGEST_FACE)}
 
 _CELLS = np.array([(x, y, stride) for stride in STRIDES for y, x in np.ndindex(TILE // stride, TILE // stride)])
 ORIGINS, STRIDE = _CELLS[:, :2], _CELLS[:, 2:]
-SMALLEST, LARGEST = np.array([SIZES[stride] for stride in STRIDE[:, 0]]).T[:, :, None]
+_X, _Y = ((ORIGINS + 0.5) * STRIDE - 0.5).T.astype(np.float32)
+_STRIDES = np.array(STRIDES)
+_LEVEL = np.searchsorted(_STRIDES, STRIDE[:, 0])
+_SMALLEST, _LARGEST = np.array([SIZES[stride] for stride in STRIDES]).T
+# Takes a cell's outputs to the vector from between the eyes to the middle of the mouth.
+_DOWN = np.vstack([np.zeros((LANDMARKS.start, 2)), np.kron([[-0.5], [-0.5], [0], [0.5], [0.5]], np.eye(2))])
 
 
 def encode(tile: Scene) -> tuple[np.ndarray, np.ndarray]:
-    """For every cell, the wanted outputs and how much each of them counts."""
+    """Give, for every cell, the wanted outputs and how much each of them counts."""
     wanted = np.zeros((len(ORIGINS), LANDMARKS.stop), np.float32)
     weights = np.zeros_like(wanted)
     weights[:, SCORE] = 1
-    visible = np.abs(tile.centres - TILE / 2).max(axis=1) < (TILE + tile.sizes) / 2
-    if not visible.any():
+    if not len(tile.labels):
         return wanted, weights
-    points, centres, sides, sizes = (each[visible] for each in (tile.points, tile.centres, tile.sides, tile.sizes))
-    distances = np.abs((ORIGINS + 0.5)[:, None] * STRIDE[:, None] - centres).max(axis=2)
-    fits = (sizes >= SMALLEST) & (sizes <= LARGEST)
-    claims = fits & ~tile.ignored[visible] & (distances <= np.maximum(0.22 * sizes, 0.6 * STRIDE))
+    centres, sizes = tile.centres.astype(np.float32), tile.sizes[:, None]
+    distances = np.maximum(np.abs(_X - centres[:, :1]), np.abs(_Y - centres[:, 1:]))
+    fits = (sizes >= _SMALLEST) & (sizes <= _LARGEST) & (tile.labels != Label.IGNORED)[:, None]
+    claims = distances <= np.where(fits, np.maximum(0.22 * sizes, 0.6 * _STRIDES), -1)[:, _LEVEL]
     # A cell just off a face, or for a size just off its own, is neither right nor wrong.
-    nearly_fits = (sizes >= np.where(STRIDES[0] == STRIDE, 0, SMALLEST / 1.6)) & (sizes <= LARGEST * 1.6)
-    weights[(nearly_fits & (distances <= np.maximum(0.42 * sizes, 0.9 * STRIDE))).any(axis=1), SCORE] = 0
+    nearly_fits = (sizes >= _SMALLEST / 1.6 * (STRIDES[0] < _STRIDES)) & (sizes <= _LARGEST * 1.6)
+    near = distances <= np.where(nearly_fits, np.maximum(0.42 * sizes, 0.9 * _STRIDES), -1)[:, _LEVEL]
+    weights[near.any(axis=0), SCORE] = 0
 
-    cells = np.flatnonzero(claims.any(axis=1))
-    faces = np.where(claims, distances, np.inf)[cells].argmin(axis=1)
+    cells = np.flatnonzero(claims.any(axis=0))
+    faces = np.where(claims[:, cells], distances[:, cells], np.inf).argmin(axis=0)
     stride, origins = STRIDE[cells], ORIGINS[cells]
-    landmarks = (points[faces, 2:] / stride[:, None] - origins[:, None]).reshape(-1, 10)
     wanted[cells, SCORE] = 1
-    wanted[cells, BOX] = np.hstack([centres[faces] / stride - origins, np.log(sides[faces] / stride)])
-    wanted[cells, LANDMARKS] = np.nan_to_num(landmarks)
+    wanted[cells, BOX] = np.hstack([tile.centres[faces] / stride - origins, np.log(tile.sides[faces] / stride)])
+    wanted[cells, LANDMARKS] = (tile.points[faces, 2:] / stride[:, None] - origins[:, None]).reshape(-1, 10)
     # Distances count as shares of the face's size.
-    per_size = stride / sizes[faces, None]
+    per_size = stride / sizes[faces]
     weights[cells, SCORE] = 1
     weights[cells, BOX] = np.hstack([per_size, per_size, np.full((len(cells), 2), 0.5)])
-    weights[cells, LANDMARKS] = per_size * np.isfinite(landmarks)
+    weights[cells, LANDMARKS] = per_size * (tile.labels[faces, None] == Label.FACE)
     return wanted, weights
 
 
-def detection_loss(maps: list[Tensor], batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+def turn_targets(wanted: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Give a batch's targets as `encode` would for its tiles after a quarter turn anticlockwise."""
+    grids = (np.flatnonzero(stride == STRIDE).reshape(TILE // stride, -1) for stride in STRIDES)
+    cells = np.concatenate([np.rot90(grid).ravel() for grid in grids])
+    # x takes y's value, and y is measured back from the cell's last pixel. Width and height only change places.
+    channels = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13]
+    is_y = np.isin(range(LANDMARKS.stop), [2, 6, 8, 10, 12, 14])
+    wanted, weights = (ops.take(ops.take(each, cells, axis=1), channels, axis=2) for each in (wanted, weights))
+    return ops.where(is_y, (1 - 1 / STRIDE).astype(np.float32) - wanted, wanted), weights
+
+
+class BothStages(keras.Model):
+    """Shows tiles to the refinement network as they are, and to the proposal network at every quarter turn."""
+
+    def __init__(self, detector: keras.Model) -> None:
+        super().__init__(name="both_stages")
+        self.proposal, self.refinement = stages_of(detector)
+        self.built = True
+
+    def call(self, images: Tensor, training: bool = False) -> tuple[list[Tensor], list[Tensor]]:
+        """Give each network's maps. The proposal network's are in the order in which `detection_loss` takes them."""
+        images = ops.cast(images, "float32")
+        parts = [images[turns::4] for turns in range(4)]
+        for first in range(1, 4):
+            parts[first:] = [ops.flip(ops.transpose(part, (0, 2, 1, 3)), axis=1) for part in parts[first:]]
+        return self.proposal(ops.concatenate(parts), training=training), self.refinement(images, training=training)
+
+
+def detection_loss(
+    maps: tuple[list[Tensor], list[Tensor]], batch: dict[str, Tensor]
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Give the total loss for the output of `BothStages`, and its terms by their names in `FIGURES`."""
+    wanted, weights = batch["wanted"], batch["weights"]
+    parts = [(wanted[turns::4], weights[turns::4]) for turns in range(4)]
+    for first in range(1, 4):
+        parts[first:] = [turn_targets(*part) for part in parts[first:]]
+    turned_wanted, turned_weights = (ops.concatenate(list(column)) for column in zip(*parts, strict=True))
+    terms = _terms(maps[0], turned_wanted, turned_weights) + _terms(maps[1], *_upright_only(wanted, weights))
+    return sum(terms), dict(zip(FIGURES, terms, strict=True))
+
+
+def _upright_only(wanted: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Faces turned by over 80 degrees become negatives, so that a high score also says which way is up."""
+    down = ops.matmul(wanted, _DOWN.astype(np.float32))
+    cosine = down[..., 1:] / (ops.norm(down, axis=-1, keepdims=True) + 1e-6)
+    # Refinement enlarges small faces, so it need not spend anything on them.
+    large = ops.max(wanted[..., BOX][..., 2:], axis=-1, keepdims=True) > np.log(20 / STRIDE).astype(np.float32)
+    counts = ops.cast((wanted[..., SCORE] == 0) | (large & (cosine > np.cos(np.radians(60)))), "float32")
+    overturned = ops.cast(large & (cosine < np.cos(np.radians(80))), "float32") * wanted[..., SCORE]
+    score_weights = weights[..., SCORE] * counts + 0.5 * overturned
+    return wanted * counts, ops.concatenate([score_weights, weights[..., SCORE.stop :] * counts], axis=-1)
+
+
+def _terms(maps: list[Tensor], wanted: Tensor, weights: Tensor) -> list[Tensor]:
     cells = [
         ops.reshape(grid, (-1, (TILE // stride) ** 2, LANDMARKS.stop))
         for grid, stride in zip(maps, STRIDES, strict=True)
     ]
-    said, wanted, weights = ops.concatenate(cells, axis=1), batch["wanted"], batch["weights"]
+    output = ops.concatenate(cells, axis=1)
     # A fixed count, near a batch's own, keeps a batch with few faces from counting for more.
-    faces = 6.0 * ops.cast(ops.shape(said)[0], "float32")
-    surprise = ops.binary_crossentropy(wanted[..., SCORE], said[..., SCORE], from_logits=True)
-    focus = ops.abs(wanted[..., SCORE] - ops.sigmoid(said[..., SCORE]))
-    errors = ops.abs(said - wanted) * weights
-    losses = {
-        "score": ops.sum(surprise * focus * weights[..., SCORE]) / faces,
-        "box": ops.sum(errors[..., BOX]) / faces,
-        "landmarks": ops.sum(errors[..., LANDMARKS]) / faces,
-    }
-    return losses["score"] + losses["box"] + 0.6 * losses["landmarks"], losses
+    faces = 6.0 * ops.cast(ops.shape(output)[0], "float32")
+    surprise = ops.binary_crossentropy(wanted[..., SCORE], output[..., SCORE], from_logits=True)
+    focus = ops.abs(wanted[..., SCORE] - ops.sigmoid(output[..., SCORE]))
+    errors = ops.abs(output - wanted) * weights
+    # Even a face whose landmarks are a guess teaches which way is up.
+    direction = ops.abs(ops.matmul(output - wanted, _DOWN.astype(np.float32))) * weights[..., BOX][..., :1]
+    return [
+        ops.sum(surprise * focus * weights[..., SCORE]) / faces,
+        ops.sum(errors[..., BOX]) / faces,
+        (0.6 * ops.sum(errors[..., LANDMARKS]) + 0.5 * ops.sum(direction)) / faces,
+    ]

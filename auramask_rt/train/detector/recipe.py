@@ -15,8 +15,8 @@ class DetectorRecipe(Schedule):
     """A JSON file of face boxes, beside a folder of photos that has the same name."""
     portraits: Paths
     """Folders of photos of one person each, which the teacher labels."""
-    backgrounds: Path
-    """A folder of photos with no face."""
+    backgrounds: Path | Paths
+    """One or more folders of photos with no face."""
     face_crops: list[Path] = []
     """Folders of tightly cropped faces, which are blended over the faces of scenes and portraits."""
     teacher: str = "yunet"

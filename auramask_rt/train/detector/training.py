@@ -1,13 +1,14 @@
 """Trains the face detector."""
 
+from functools import partial
 from pathlib import Path
 
 import keras
 import numpy as np
 
-from auramask_rt.train.detector.labels import load_material
-from auramask_rt.train.detector.network import build_detector
-from auramask_rt.train.detector.objective import detection_loss, encode
+from auramask_rt.train.detector.material import load_material
+from auramask_rt.train.detector.network import build_detector, load_detector, stages_of
+from auramask_rt.train.detector.objective import FIGURES, BothStages, detection_loss, encode
 from auramask_rt.train.detector.recipe import DetectorRecipe
 from auramask_rt.train.detector.tiles import Tiles
 from auramask_rt.train.devices import placed
@@ -17,29 +18,35 @@ from auramask_rt.train.storage.keras_file import save_network
 
 
 def train_detector(recipe: DetectorRecipe, output: Path) -> None:
-    """Train, or resume, and keep the latest network in the `.keras` file `output`."""
+    """Train, or resume, and keep the latest detector in the `.keras` file `output`."""
     with placed(recipe):
-        _train(recipe, output)
+        run = RunFolder(output, recipe)
+        detector = initial_detector(recipe)
+        tiles = Tiles(load_material(recipe, run))
+        fit(
+            BothStages(detector),
+            detection_loss,
+            FIGURES,
+            partial(draw_batch, tiles, recipe.batch_size),
+            recipe,
+            run,
+            lambda: save_network(detector, recipe, output),
+        )
 
 
-def _train(recipe: DetectorRecipe, output: Path) -> None:
-    run = RunFolder(output, recipe)
-    tiles = Tiles(load_material(recipe, run))
+def initial_detector(recipe: DetectorRecipe) -> keras.Model:
+    """Build the detector with the weights that the run starts from."""
     keras.utils.set_random_seed(recipe.seed)
-    network = build_detector()
+    detector = build_detector()
+    if recipe.start_from:
+        for stage, earlier in zip(stages_of(detector), stages_of(load_detector(recipe.start_from)), strict=True):
+            stage.set_weights(earlier.get_weights())
+    return detector
 
-    def draw_batch(random: np.random.Generator) -> Batch:
-        drawn = [tiles.draw(random) for _ in range(recipe.batch_size)]
-        wanted, weights = zip(*map(encode, drawn), strict=True)
-        images = np.stack([tile.pixels for tile in drawn]).astype(np.float32)
-        return {"images": images, "wanted": np.stack(wanted), "weights": np.stack(weights)}
 
-    fit(
-        network,
-        detection_loss,
-        ("score", "box", "landmarks"),
-        draw_batch,
-        recipe,
-        run,
-        lambda: save_network(network, recipe, output),
-    )
+def draw_batch(tiles: Tiles, size: int, random: np.random.Generator) -> Batch:
+    """Draw `size` tiles, with the outputs wanted for them."""
+    drawn = [tiles.draw(random) for _ in range(size)]
+    wanted, weights = zip(*map(encode, drawn), strict=True)
+    images = np.stack([tile.pixels for tile in drawn])
+    return {"images": images, "wanted": np.stack(wanted), "weights": np.stack(weights)}

@@ -13,7 +13,7 @@ from PIL import Image
 
 from auramask_rt import Protector
 from auramask_rt.runtime.batch.cluster import RemoteWriter
-from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, scout_path
+from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, proposal_path
 from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import aurart
 from tests.videos import panning, write_clip
@@ -83,11 +83,12 @@ def test_a_run_with_a_killed_worker_gives_what_a_local_one_does(address, photos,
     assert again == applied("local")
 
 
-def test_a_detector_travels_with_its_scout_and_the_scout_counts_as_a_setting(address, photos, tmp_path):
+def test_a_detector_travels_with_its_proposal_detector_which_counts_as_a_setting(address, photos, tmp_path):
     detector = Path(shutil.copy(BUNDLED_DETECTOR, tmp_path / "mine.onnx"))
-    alone = Protector(detector=detector).settings
-    shutil.copy(scout_path(BUNDLED_DETECTOR), scout_path(detector))
-    assert Protector(detector=detector).settings != alone
+    shutil.copy(BUNDLED_DETECTOR, proposal_path(detector))
+    other = Protector(detector=detector).settings
+    shutil.copy(proposal_path(BUNDLED_DETECTOR), proposal_path(detector))
+    assert Protector(detector=detector).settings != other
     for name, flags in {"local": [], "remote": ["--ray", address]}.items():
         aurart("apply", photos, "-o", tmp_path / name, "--seed", 1, "--detector", detector, *flags)
     assert (tmp_path / "local" / "a.jpg").read_bytes() == (tmp_path / "remote" / "a.jpg").read_bytes()

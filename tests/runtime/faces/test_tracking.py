@@ -7,31 +7,37 @@ from hypothesis import strategies as st
 
 from auramask_rt import Protector
 from auramask_rt.runtime.faces.detector import Detector
-from auramask_rt.runtime.faces.flow import moved
-from auramask_rt.runtime.faces.tracker import COASTING_FRAMES, LOOK_BACK_FRAMES, follow_faces
+from auramask_rt.runtime.faces.optical_flow import follow_flow
+from auramask_rt.runtime.faces.tracker import LOOK_BACK_FRAMES, LOST_TRACK_FRAMES, track_faces
 from tests.videos import panning
 
 
 def blind_in(monkeypatch, frames, indices):
-    """The detector sees nothing in these frames, even when it looks again."""
-    unseen, in_frame, look_again = {id(frames[index]) for index in indices}, Detector.in_frame, Detector.look_again
-    monkeypatch.setattr(Detector, "in_frame", lambda self, frame: [] if id(frame) in unseen else in_frame(self, frame))
+    """The detector sees nothing in these frames, even when it refines."""
+    unseen, detect_in_frame, refine = (
+        {id(frames[index]) for index in indices},
+        Detector.detect_in_frame,
+        Detector.refine,
+    )
+    monkeypatch.setattr(
+        Detector, "detect_in_frame", lambda self, frame: [] if id(frame) in unseen else detect_in_frame(self, frame)
+    )
     monkeypatch.setattr(
         Detector,
-        "look_again",
-        lambda self, frame, face: replace(face, score=0) if id(frame) in unseen else look_again(self, frame, face),
+        "refine",
+        lambda self, frame, face: replace(face, score=0) if id(frame) in unseen else refine(self, frame, face),
     )
 
 
 def faces_in(detector, frames):
-    return [[track.face for track in tracks] for _, tracks in follow_faces(detector, frames)]
+    return [[track.face for track in tracks] for _, tracks in track_faces(detector, frames)]
 
 
 @given(st.integers(-14, 14), st.integers(-14, 14))
 def test_flow_follows_a_shift(protector, astronaut, across, down):
     before = astronaut[:256, 100:356]
     (face,) = protector.detector(before)
-    after = moved(face, before, np.roll(before, (down, across), (0, 1)))
+    after = follow_flow(face, before, np.roll(before, (down, across), (0, 1)))
     assert after.landmarks - face.landmarks == pytest.approx(np.tile([across, down], (5, 1)), abs=0.5)
 
 
@@ -53,12 +59,12 @@ def test_a_face_is_not_carried_over_a_cut_and_is_found_at_once_after_one(protect
 
 
 def test_flow_alone_is_not_trusted_for_ever(protector, astronaut, monkeypatch):
-    frames = panning(astronaut, COASTING_FRAMES + 3, step=1)
+    frames = panning(astronaut, LOST_TRACK_FRAMES + 3, step=1)
     blind_in(monkeypatch, frames, range(1, len(frames)))
     assert [len(faces) for faces in faces_in(protector.detector, frames)][-3:] == [1, 0, 0]
 
 
-def test_landmarks_shiver_less_than_the_detectors(protector, astronaut):
+def test_landmarks_jitter_less_than_the_detectors(protector, astronaut):
     frames = panning(astronaut, 20, step=1)
     raw = [protector.detector(frame)[0].landmarks for frame in frames]
     steady = [faces[0].landmarks for faces in faces_in(protector.detector, frames)]
@@ -85,10 +91,10 @@ def test_frames_are_read_only_a_little_ahead(protector):
     assert len(read) < LOOK_BACK_FRAMES + 70
 
 
-def test_a_false_find_in_one_frame_leaves_no_mark_and_a_glimpse_between_cuts_does(protector, astronaut, monkeypatch):
+def test_a_one_frame_false_positive_is_dropped_and_a_glimpse_between_cuts_is_kept(protector, astronaut, monkeypatch):
     frames = [astronaut[300:500, 100:340].copy() for _ in range(3)]
-    doubtful = replace(protector.detector(astronaut[:200, 100:340])[0], score=0.7)
-    monkeypatch.setattr(Detector, "in_frame", lambda _, frame: [doubtful] if frame is frames[1] else [])
+    tentative = replace(protector.detector(astronaut[:200, 100:340])[0], score=0.7)
+    monkeypatch.setattr(Detector, "detect_in_frame", lambda _, frame: [tentative] if frame is frames[1] else [])
     assert faces_in(protector.detector, frames) == [[], [], []]
     frames[1] = astronaut[:200, 100:340].copy()
-    assert faces_in(protector.detector, frames) == [[], [doubtful], []]
+    assert faces_in(protector.detector, frames) == [[], [tentative], []]

@@ -42,9 +42,9 @@ def test_losing_one_face_of_two_holds_until_it_is_taken_to_have_left(protector, 
 
 
 @pytest.mark.parametrize("flow_errs_by", [0, 10])
-def test_a_face_is_covered_where_it_is_and_a_newcomer_at_once(protector, face, wall, monkeypatch, flow_errs_by):
+def test_a_face_is_rendered_where_it_is_and_a_newcomer_at_once(protector, face, wall, monkeypatch, flow_errs_by):
     shift = np.array([[1.0, 0, flow_errs_by], [0, 1, 0]])
-    monkeypatch.setattr(tracker, "moved", lambda face, *_: face.transformed(shift))
+    monkeypatch.setattr(tracker, "follow_flow", lambda face, *_: face.transformed(shift))
     live, both = Live(protector), np.hstack([face, face])
     live.protect(np.hstack([face, wall]))
     result = live.protect(both)

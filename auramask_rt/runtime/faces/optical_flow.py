@@ -1,4 +1,4 @@
-"""Where a face has moved to, by optical flow. It needs no detector to agree that the face is still one."""
+"""Follows a face from one frame to the next by optical flow. It needs no detector."""
 
 import cv2
 import numpy as np
@@ -13,8 +13,8 @@ GRID = (WINDOW / 2 + FACE * np.mgrid[-0.32:0.32:5j, -0.32:0.32:5j].reshape(2, -1
 ROUND_TRIP_PIXELS, UNLIKE_LEVELS = 1.0, 25
 
 
-def moved(face: Face, before: np.ndarray, after: np.ndarray) -> Face | None:
-    """None where the face can't be followed, as across a cut."""
+def follow_flow(face: Face, before: np.ndarray, after: np.ndarray) -> Face | None:
+    """Move `face` from the frame `before` to `after`. Give None where it can't be followed, as across a cut."""
     zoom = FACE / face.size
     to_window = np.column_stack([np.eye(2) * zoom, WINDOW / 2 - face.centre * zoom])
     first, second = (
