@@ -9,7 +9,8 @@ from auramask_rt.cli import options
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.looks.sheet import draw_sheet
-from auramask_rt.runtime.media.photo import FORMATS, Photo, read_photo
+from auramask_rt.runtime.media.headers import FORMATS
+from auramask_rt.runtime.media.photo import Photo, read_photo
 from auramask_rt.runtime.media.saving import write_photo
 
 

@@ -11,6 +11,7 @@ from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.live.stream import LiveFrame
 from auramask_rt.runtime.media.video import MUXERS
+from auramask_rt.runtime.media.video.display import even_size, fitted
 from auramask_rt.runtime.media.video.writer import USUAL_RATE, VideoSettings, VideoWriter
 
 Sink = Callable[[LiveFrame], None]
@@ -24,9 +25,8 @@ NO_VIRTUAL_CAMERA = (
 
 @contextmanager
 def recording(path: Path, first: LiveFrame) -> Iterator[Sink]:
-    """Each frame stands at the time it was captured, so the file plays at the true rate whatever was dropped."""
-    height, width = first.image.shape[:2]
-    settings = VideoSettings(width, height, Fraction(1, TICKS), Fraction(USUAL_RATE))
+    """Record to a video file. Each frame stands at the time it was captured, so dropped ones don't speed it up."""
+    settings = VideoSettings(*even_size(first.image), Fraction(1, TICKS), Fraction(USUAL_RATE))
     with output_path(path) as partial, VideoWriter(partial, MUXERS[path.suffix.lower()], settings) as writer:
         yield lambda frame: writer.write(
             frame.image, round((frame.captured - first.captured) * TICKS), TICKS // USUAL_RATE
@@ -35,21 +35,23 @@ def recording(path: Path, first: LiveFrame) -> Iterator[Sink]:
 
 @contextmanager
 def virtual_camera(device: str | None, first: LiveFrame) -> Iterator[Sink]:
+    """Offer the frames to other programs as a camera of `first`'s size. With no `device`, take any that is free."""
     require_extra("camera", "pyvirtualcam")
     import pyvirtualcam
 
     # Its backends convert to formats that hold colour for pairs of pixels.
-    height, width = (side // 2 * 2 for side in first.image.shape[:2])
+    width, height = even_size(first.image)
     try:
         camera = pyvirtualcam.Camera(width, height, USUAL_RATE, device=device)
     except RuntimeError as error:
         raise AurartError(f"{NO_VIRTUAL_CAMERA} ({' '.join(str(error).split())})") from error
     with camera:
-        yield lambda frame: camera.send(frame.image[:height, :width].copy())
+        yield lambda frame: camera.send(fitted(frame.image, width, height))
 
 
 @contextmanager
 def window(title: Callable[[], str], on_close: Callable[[], None]) -> Iterator[Sink]:
+    """Show the frames in a window, which calls `on_close` when it is closed or gets q or Escape."""
     try:
         import tkinter
 

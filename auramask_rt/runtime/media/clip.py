@@ -35,6 +35,11 @@ class Clip(ABC):
     suffix: str
     """The usual suffix of the format that `rewrite` writes, such as ".mp4"."""
 
+    @property
+    def short_name(self) -> str:
+        """The name without its folders, under which progress is reported."""
+        return Path(self.name).name
+
     @abstractmethod
     def frames(self) -> Iterator[Frame]:
         """Yield every frame as a viewer shows it. These are the pictures that `rewrite` passes to `change`."""

@@ -8,7 +8,7 @@ from auramask_rt.runtime.media.animation import Animation
 from auramask_rt.runtime.media.folders import SUFFIXES
 from auramask_rt.runtime.media.opening import open_media
 from auramask_rt.runtime.media.still import Still
-from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
+from auramask_rt.runtime.media.video import CONVERTED_SUFFIXES, VIDEO_SUFFIXES
 
 
 def kind_of(path: Path) -> Literal["photo", "animation", "video"]:
@@ -28,7 +28,9 @@ def is_media(path: Path) -> bool:
         return False
     try:
         with open_media(path) as media:
-            # Most raw formats are TIFFs that show only a thumbnail, and sound files begin as videos do.
-            return media.format != "TIFF" if isinstance(media, Still) else isinstance(media, Animation)
+            if isinstance(media, Still):
+                return media.format != "TIFF"  # most raw formats are TIFFs that show only a thumbnail
+            # Sound files and Canon's raw photos begin as videos do.
+            return isinstance(media, Animation) or path.suffix.lower() in CONVERTED_SUFFIXES
     except AurartError:
         return False

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.media.animation import Animation, is_animation
 from auramask_rt.runtime.media.clip import Clip
-from auramask_rt.runtime.media.photo import decoding, identify_image, not_a_photo
+from auramask_rt.runtime.media.headers import decoding, identify_image, why_unidentified
 from auramask_rt.runtime.media.still import Still
 from auramask_rt.runtime.media.video import CONVERTED_SUFFIXES, VIDEO_SUFFIXES, begins_as_video
 
@@ -33,14 +33,14 @@ def open_media(source: Path | bytes, name: str | None = None) -> Iterator[Still 
 
 def _identify(file: BinaryIO, name: str) -> Still | Clip:
     if image := identify_image(file):
-        return Animation(image, name) if is_animation(image) else Still(image, file, name)
+        return Animation(image, file, name) if is_animation(image) else Still(image, file, name)
     file.seek(0)
     # A file that is neither is read as its name says, which gives the clearest error.
     if begins_as_video(file.read(1024)) or PurePath(name).suffix.lower() in VIDEO_SUFFIXES:
         from auramask_rt.runtime.media.video.video import Video  # importing PyAV would slow every photo's start
 
         return Video(file, name)
-    raise AurartError(f"{name}: {not_a_photo(file)}")
+    raise AurartError(f"{name}: {why_unidentified(file)}")
 
 
 def output_suffix(source: PurePath) -> str:

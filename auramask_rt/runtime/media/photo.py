@@ -1,8 +1,6 @@
-"""Reads photos."""
+"""Decodes a photo to the picture that a viewer shows."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -10,16 +8,13 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
+from PIL import Image, JpegImagePlugin
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.media.colour import conversion_to_srgb
-
-pillow_heif.register_heif_opener()
-
-FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
-MAX_PIXELS = 200_000_000
-Image.MAX_IMAGE_PIXELS = None  # `open_image` holds its own limit, which a 200 MP phone camera fits
+from auramask_rt.runtime.media.colour import to_srgb
+from auramask_rt.runtime.media.headers import decoding, identify_image, load_pixels, why_unidentified
+from auramask_rt.runtime.media.presentation import Presentation, read_presentation
+from auramask_rt.runtime.media.transparency import settle_transparency
 
 # The mean of the JPEG standard's table for brightness, which is quality 50.
 STANDARD_TABLE_MEAN = 57.625
@@ -29,46 +24,18 @@ LOWEST_JPEG_QUALITY = 50
 
 @dataclass(frozen=True)
 class Photo:
+    """A decoded picture, and the little that its copy keeps of the file."""
+
     pixels: np.ndarray
-    """Upright sRGB, uint8."""
+    """Cropped and upright sRGB, uint8, of shape (height, width, 3). A cut-out's clear parts are white."""
     format: str
+    """As Pillow names it."""
     alpha: np.ndarray | None = None
+    """A cut-out's opacity. No face is drawn by it: see `transparency`."""
     quality: int | None = None
     """A JPEG's, to save it about as well as it came."""
     full_colour: bool = False
     """Whether a JPEG's colour is not subsampled."""
-
-
-@contextmanager
-def decoding(name: Path | str) -> Iterator[None]:
-    """Turn whatever goes wrong inside the block into an error that names the file."""
-    try:
-        yield
-    except AurartError:
-        raise
-    except Exception as error:  # decoders report damage under many types
-        raise AurartError(f"{name}: can't be read: {getattr(error, 'strerror', None) or error}") from error
-
-
-def identify_image(file: BinaryIO) -> Image.Image | None:
-    """Read an image's header, or return None if the file is in none of `FORMATS`."""
-    try:
-        image = Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError:
-        return None
-    if image.width * image.height > MAX_PIXELS:
-        raise ValueError(f"{image.width}x{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-    return image
-
-
-def not_a_photo(file: BinaryIO) -> str:
-    """Say why `identify_image` found no image."""
-    return f"not a photo in {', '.join(FORMATS)} format" if file.seek(0, os.SEEK_END) else "the file is empty"
-
-
-def usual_suffix(image: Image.Image) -> str:
-    """Return the usual suffix of the format in which a copy of `image` is written."""
-    return {"JPEG": ".jpg", "MPO": ".jpg", "HEIF": ".heic"}.get(str(image.format), f".{image.format}".lower())
 
 
 def read_photo(path: Path) -> Photo:
@@ -76,49 +43,74 @@ def read_photo(path: Path) -> Photo:
     with decoding(path), path.open("rb") as file:
         if image := identify_image(file):
             return decode_photo(image, file)
-        raise AurartError(f"{path}: {not_a_photo(file)}")
+        raise AurartError(f"{path}: {why_unidentified(file)}")
 
 
 def decode_photo(image: Image.Image, file: BinaryIO) -> Photo:
-    """Decode the main picture alone. An MPO is a JPEG with more pictures after it, which would show the bare face."""
+    """Decode the main picture of `image`, which was opened from `file`. Any others are left behind."""
     if isinstance(image, JpegImagePlugin.JpegImageFile):
         full_colour = JpegImagePlugin.get_sampling(image) == 0
-        return replace(_decode_jpeg(image, file), quality=_jpeg_quality(image), full_colour=full_colour)
-    return decode(image, str(image.format))
+        return Photo(_decode_jpeg(image, file), "JPEG", quality=_jpeg_quality(image), full_colour=full_colour)
+    if image.format == "PNG":
+        load_pixels(image)  # its EXIF may come after its pixels
+    shown = read_presentation(image, file)
+    is_hdr_heif = image.format == "HEIF" and not shown.profile and shown.colour_space and shown.colour_space.hdr_curve
+    photo = _decode_hdr_heif(file, shown) if is_hdr_heif else decode_frame(image, shown)
+    return with_safe_alpha([photo])[0]
 
 
-def _decode_jpeg(image: Image.Image, file: BinaryIO) -> Photo:
+def decode_frame(image: Image.Image, shown: Presentation) -> Photo:
+    """Decode the current frame of `image`. Its alpha channel is as stored, and has yet to pass `with_safe_alpha`."""
+    load_pixels(image)
+    file_format, alpha = str(image.format), None
+    if image.mode.startswith("I;16"):
+        levels = np.asarray(image)
+        if "transparency" in image.info:
+            alpha = (levels != image.info["transparency"]) * np.uint8(255)
+        image = Image.fromarray((levels >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise ValueError("32-bit pixels are not supported")
+    elif image.has_transparency_data:
+        mode, image = "L" if image.mode in ("L", "LA") else "RGB", image.convert("RGBA")
+        alpha, image = np.asarray(image.getchannel("A")), image.convert(mode)
+    elif image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    pixels = to_srgb(shown.arrange(np.asarray(image)), image.mode, shown.profile, shown.colour_space)
+    return Photo(pixels, file_format, None if alpha is None else shown.arrange(alpha))
+
+
+def with_safe_alpha(frames: Sequence[Photo]) -> list[Photo]:
+    """Keep the transparency of all these frames if none draws a face with it, and else flatten them all."""
+    if all(frame.alpha is None for frame in frames):
+        return list(frames)
+    opaque = np.full(frames[0].pixels.shape[:2], 255, np.uint8)
+    layers = settle_transparency([(each.pixels, opaque if each.alpha is None else each.alpha) for each in frames])
+    return [replace(frame, pixels=pixels, alpha=alpha) for frame, (pixels, alpha) in zip(frames, layers, strict=True)]
+
+
+def _decode_jpeg(image: Image.Image, file: BinaryIO) -> np.ndarray:
     """OpenCV decodes straight into an array, in half the time. Pillow takes other modes, and names any damage."""
+    shown, flags = read_presentation(image, file), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     file.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB) if image.mode == "RGB" else None
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags) if image.mode == "RGB" else None
     if pixels is None:
-        return decode(image, "JPEG")
-    convert = conversion_to_srgb(image.info.get("icc_profile"), "RGB")
-    return Photo(convert(pixels) if convert else pixels, "JPEG")
+        return decode_frame(image, shown).pixels
+    pixels = shown.arrange(pixels)  # frees the stored pixels before the next copy is made
+    return to_srgb(pixels, "RGB", shown.profile, shown.colour_space)
+
+
+def _decode_hdr_heif(file: BinaryIO, shown: Presentation) -> Photo:
+    """Through Pillow there would be only 8 bits of HDR's wide range, and skies would show bands."""
+    file.seek(0)
+    stored = np.asarray(pillow_heif.open_heif(file, convert_hdr_to_8bit=False))
+    stored = np.atleast_3d(stored.astype(np.uint16) * 257 if stored.dtype == np.uint8 else stored)
+    colours = stored[..., :3] if stored.shape[2] >= 3 else stored[..., [0, 0, 0]]
+    alpha = (stored[..., -1] >> 8).astype(np.uint8) if stored.shape[2] in (2, 4) else None
+    return Photo(to_srgb(colours, "RGB", None, shown.colour_space), "HEIF", alpha)
 
 
 def _jpeg_quality(image: JpegImagePlugin.JpegImageFile) -> int:
-    """The nearest standard quality. The photo's own tables would tell which camera took it."""
+    """Return the nearest standard quality. The photo's own tables would tell which camera took it."""
     percent = 100 * np.mean(image.quantization[min(image.quantization)]) / STANDARD_TABLE_MEAN
     quality = 5000 / percent if percent > 100 else 100 - percent / 2
     return max(round(quality), LOWEST_JPEG_QUALITY)
-
-
-def decode(image: Image.Image, file_format: str) -> Photo:
-    ImageOps.exif_transpose(image, in_place=True)
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    elif image.mode in ("I", "F"):
-        raise ValueError("32-bit pixels are not supported")
-    alpha = np.asarray(image.convert("RGBA").getchannel("A")) if image.has_transparency_data else None
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("L") if image.mode == "LA" else image.convert("RGBA").convert("RGB")
-    if convert := conversion_to_srgb(profile, image.mode):
-        pixels = convert(np.asarray(image))
-    else:
-        pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-    if alpha is not None:
-        # What full transparency hides may be a face, and anyone can uncover it.
-        pixels = cv2.bitwise_and(pixels, pixels, mask=alpha)
-    return Photo(pixels, file_format, alpha)

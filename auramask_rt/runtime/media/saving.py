@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from PIL import Image
 
 from auramask_rt.runtime.files import output_path
@@ -19,17 +20,24 @@ PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     "AVIF": {"quality": 85, "speed": 9},
     "TIFF": {"compression": "tiff_lzw"},
 }
+# One HEVC picture can't hold the largest photos, so those past this side are tiled, as phones do.
+# A file may have 1,000 tiles.
+HEIF_LARGEST_SIDE, HEIF_TILE_SIDE = 4096, 1024
 
 
 def write_photo(photo: Photo, path: Path) -> None:
+    """Save a photo so that `path` appears only when it is whole."""
     with output_path(path) as partial:
         save_photo(photo, partial)
 
 
 def save_photo(photo: Photo, target: Target, **more: Any) -> None:
+    """Encode a photo in its own format, with `more` of Pillow's options. A failure raises `OSError`."""
     if photo.format == "JPEG":
         _save_jpeg(photo, target)
         return
+    if photo.format == "HEIF" and max(photo.pixels.shape) > HEIF_LARGEST_SIDE:
+        more |= {"tile_size": HEIF_TILE_SIDE}
     try:
         as_image(photo).save(target, photo.format, **PILLOW_OPTIONS.get(photo.format, {}) | more)
     except (ValueError, RuntimeError) as error:
@@ -47,9 +55,11 @@ def _save_jpeg(photo: Photo, target: Target) -> None:
 
 
 def as_image(photo: Photo) -> Image.Image:
-    image = Image.fromarray(photo.pixels)
-    if photo.alpha is not None:
-        image.putalpha(Image.fromarray(photo.alpha))
+    """Return a photo as the Pillow image to save in its format."""
+    if photo.alpha is None:
+        image = Image.fromarray(photo.pixels)
+    else:
+        image = Image.fromarray(np.dstack([cv2.copyTo(photo.pixels, photo.alpha), photo.alpha]))
     # Pillow would reduce a picture with alpha to a coarse palette, and band the face.
     return _to_palette(image) if photo.format == "GIF" else image
 

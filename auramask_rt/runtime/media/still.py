@@ -7,8 +7,10 @@ import numpy as np
 from PIL import Image
 
 from auramask_rt.runtime.media.clip import Target
-from auramask_rt.runtime.media.photo import Photo, decode_photo, decoding, usual_suffix
+from auramask_rt.runtime.media.headers import decoding, usual_suffix
+from auramask_rt.runtime.media.photo import Photo, decode_photo
 from auramask_rt.runtime.media.saving import save_photo
+from auramask_rt.runtime.media.transparency import WHITE, flattened
 
 
 class Still:
@@ -27,14 +29,15 @@ class Still:
 
     @property
     def pixels(self) -> np.ndarray:
-        """The picture as a viewer shows it: upright, cropped, sRGB, uint8, of shape (height, width, 3)."""
+        """The picture as a viewer shows it: upright, cropped, sRGB, uint8, of shape (height, width, 3).
+
+        A cut-out is opaque over every face, and its clear parts are white here. Any other transparency is flattened.
+        """
         return self._photo.pixels
 
     def as_shown(self, pixels: np.ndarray) -> np.ndarray:
         """Return what a viewer will see of changed `pixels`: a cut-out's transparent parts turn white again."""
-        if (alpha := self._photo.alpha) is None:
-            return pixels
-        return (255 - (255 - pixels) * (alpha[..., None] / 255)).round().astype(np.uint8)
+        return pixels if self._photo.alpha is None else flattened(pixels, self._photo.alpha, WHITE)
 
     def write(self, pixels: np.ndarray, target: Target, *, opaque: bool = False) -> None:
         """Write `pixels` in this photo's format, with no metadata. A failed write raises `OSError`.

@@ -8,10 +8,10 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from auramask_rt.runtime.media.video.frames import HLG, PQ, _tone_mapped
 
 from auramask_rt import AurartError, NoFaceError
 from auramask_rt.runtime.media.opening import open_media
-from auramask_rt.runtime.media.video.frames import HLG, PQ, _tone_mapped
 from tests.helpers import SAMPLES, aurart, difference
 from tests.videos import panning, read_clip, sound_of, write_clip
 

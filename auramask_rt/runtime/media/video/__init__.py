@@ -1,9 +1,10 @@
 """Video in and out, through PyAV. An output is built from pixels and sound alone."""
 
 MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-CONVERTED_SUFFIXES = {".mts", ".m2ts", ".avi", ".3gp", ".3g2"}
+CONVERTED_SUFFIXES = {".mts", ".m2ts", ".avi", ".3gp", ".3g2", ".ts"}
 """Clips from camcorders and older cameras, whose copies are MP4 files."""
-VIDEO_SUFFIXES = {*MUXERS, *CONVERTED_SUFFIXES}
+VIDEO_SUFFIXES = {*MUXERS, *CONVERTED_SUFFIXES} - {".ts"}
+"""What marks a file as a video whatever is in it. A ".ts" file is as likely to be TypeScript."""
 
 
 def begins_as_video(head: bytes) -> bool:
