@@ -10,6 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
+import cv2
 import numpy as np
 import pytest
 from PIL import ImageGrab
@@ -101,3 +102,13 @@ def test_the_window_shows_the_protected_picture_and_ctrl_c_leaves_a_whole_record
         process.send_signal(signal.SIGINT)
     assert process.returncode == 0
     assert difference(screen, read_clip(tmp_path / "out.mp4")[1][0]).mean() < 4
+
+
+def test_a_camera_is_opened_on_the_main_thread_and_ends_up_in_mjpg(astronaut, tmp_path, monkeypatch):
+    camera, threads = MagicMock(), []
+    camera.read.return_value = True, astronaut[:201, 100:341, ::-1].copy()
+    monkeypatch.setattr("cv2.VideoCapture", lambda _: threads.append(threading.current_thread()) or camera)
+    assert aurart("camera", "--record", tmp_path / "out.mp4", "--seconds", 0.1).exit_code == 0
+    assert threads == [threading.main_thread()]
+    camera.set.assert_called_with(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    assert read_clip(tmp_path / "out.mp4")[1][0].shape == (200, 240, 3)

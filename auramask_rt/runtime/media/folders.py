@@ -26,7 +26,7 @@ def find_files(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         try:
-            entries = None if real in above else sorted(current.iterdir(), reverse=True)
+            entries = None if real in above else sorted(current.iterdir())
         except OSError:
             entries = None
         if entries is None:

@@ -1,9 +1,13 @@
+import struct
+import time
+
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
 from auramask_rt import AurartError
 from auramask_rt.runtime.media import animation
+from auramask_rt.runtime.media.opening import open_media
 from tests.helpers import difference
 from tests.videos import panning
 
@@ -53,3 +57,20 @@ def test_an_animation_past_the_limit_is_refused(protector, astronaut, tmp_path, 
     monkeypatch.setattr(animation, "MAX_PIXELS", 100_000)
     with pytest.raises(AurartError, match=r"a\.gif: .*4 frames together are past the limit"):
         protector.protect_file(save(panning(astronaut, 4), tmp_path / "a.gif"), tmp_path / "b.gif")
+
+
+def growing_gif(side):
+    """The picture is one pixel, and the later frames claim to be larger."""
+    frames = (
+        b"!\xf9\x04\0\x02\0\0\0," + struct.pack("<4H", 0, 0, each, each) + b"\0\x02\x02D\x01\0"
+        for each in (1, side, side)
+    )
+    return b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff" + b"".join(frames) + b";"
+
+
+@pytest.mark.parametrize("side", [10_000, 16_000, 30_000])
+def test_a_gif_that_grows_past_the_limit_is_refused_before_it_is_decoded(side):
+    start = time.process_time()
+    with pytest.raises(AurartError, match="past the limit"), open_media(growing_gif(side)) as clip:
+        clip.frames()
+    assert time.process_time() - start < 1

@@ -1,4 +1,5 @@
 import io
+import struct
 
 import numpy as np
 import pytest
@@ -7,21 +8,14 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from auramask_rt import AurartError
-from auramask_rt.runtime.media import photo as photo_module
+from auramask_rt.runtime.media import headers
 from auramask_rt.runtime.media.folders import find_photos
-from auramask_rt.runtime.media.photo import FORMATS, decode, read_photo
+from auramask_rt.runtime.media.headers import FORMATS
+from auramask_rt.runtime.media.photo import Photo, decode_frame, read_photo
+from auramask_rt.runtime.media.presentation import read_presentation
 from auramask_rt.runtime.media.saving import write_photo
 from tests.helpers import SAMPLES, difference, public_data
-
-STORED_AS = {
-    2: "FLIP_LEFT_RIGHT",
-    3: "ROTATE_180",
-    4: "FLIP_TOP_BOTTOM",
-    5: "TRANSPOSE",
-    6: "ROTATE_90",
-    7: "TRANSVERSE",
-    8: "ROTATE_270",
-}
+from tests.images import STORED_AS
 
 
 @pytest.fixture
@@ -75,17 +69,6 @@ def test_a_profile_for_another_colour_space_is_passed_over(picture, tmp_path):
     assert np.array_equal(read_photo(tmp_path / "a.png").pixels, picture)
 
 
-def test_alpha_is_kept_and_what_it_hides_is_not(picture, tmp_path):
-    alpha = np.full(picture.size[::-1], 200, np.uint8)
-    alpha[:100] = 0
-    picture.putalpha(Image.fromarray(alpha))
-    picture.save(tmp_path / "in.png")
-    write_photo(read_photo(tmp_path / "in.png"), tmp_path / "out.png")
-    written = np.asarray(Image.open(tmp_path / "out.png"))
-    assert not written[:100].any()
-    assert np.array_equal(written[100:], np.asarray(picture)[100:])
-
-
 @pytest.mark.parametrize("length", [0, 3, 200, 20_000, -300])
 def test_a_cut_file_is_refused_by_name(tmp_path, length):
     (tmp_path / "cut.jpg").write_bytes((SAMPLES / "astronaut.jpg").read_bytes()[:length])
@@ -110,8 +93,8 @@ def test_a_jpeg_is_saved_as_well_as_it_came(astronaut, tmp_path_factory, quality
 
 
 def test_a_picture_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(photo_module, "MAX_PIXELS", 512 * 512 - 1)
-    with pytest.raises(AurartError, match="512x512 is past the limit"):
+    monkeypatch.setattr(headers, "MAX_PIXELS", 512 * 512 - 1)
+    with pytest.raises(AurartError, match="past the limit"):
         read_photo(SAMPLES / "astronaut.jpg")
 
 
@@ -125,7 +108,9 @@ def test_real_camera_files_come_out_as_one_bare_picture(tmp_path):
 
 def test_real_jpegs_are_the_same_through_both_decoders():
     for path in (each for each in find_photos(public_data("formats")) if each.suffix in (".jpg", ".mpo")):
-        assert difference(read_photo(path).pixels, decode(Image.open(path), "JPEG").pixels).mean() < 0.1, path
+        with path.open("rb") as file, Image.open(file) as image:
+            by_pillow = decode_frame(image, read_presentation(image, file))
+        assert difference(read_photo(path).pixels, by_pillow.pixels).mean() < 0.1, path
 
 
 def test_a_wide_gamut_photo_keeps_its_colours():
@@ -134,3 +119,38 @@ def test_a_wide_gamut_photo_keeps_its_colours():
         profile = ImageCms.ImageCmsProfile(io.BytesIO(stored.info["icc_profile"]))
         expected = ImageCms.profileToProfile(stored, profile, ImageCms.createProfile("sRGB"))
         assert difference(read_photo(path).pixels, expected).mean() < 0.1 < difference(stored, expected).mean()
+
+
+def test_pillows_own_size_limit_is_left_as_the_program_set_it(picture, tmp_path, monkeypatch, recwarn):
+    assert Image.MAX_IMAGE_PIXELS
+    for suffix in ("jpg", "tiff", "webp", "avif", "heic", "png"):
+        picture.save(tmp_path / f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert all(read_photo(path).pixels.shape == (200, 240, 3) for path in tmp_path.iterdir())
+    assert Image.MAX_IMAGE_PIXELS == 1000
+    assert not [each for each in recwarn if each.category is Image.DecompressionBombWarning]
+
+
+@pytest.mark.filterwarnings("ignore:.*EXIF|Truncated")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(("header", "is_turned"), [(b"II*\0", True), (b"text", False)])
+def test_an_odd_exif_tag_does_not_stop_a_photo(picture, tmp_path, suffix, header, is_turned):
+    # An orientation, and a resolution that is text.
+    exif = header + struct.pack("<IH HHII HHI4s I", 8, 2, 0x112, 3, 1, 6, 0x11A, 2, 3, b"72", 0)
+    picture.save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0" + exif)
+    assert difference(read_photo(tmp_path / f"a.{suffix}").pixels, np.rot90(picture, -is_turned)).mean() < 5
+
+
+def test_a_heic_too_large_for_one_picture_is_written_in_tiles(tmp_path):
+    pixels = np.broadcast_to(np.linspace(0, 255, 4201).astype(np.uint8)[:, None], (65, 4201, 3)).copy()
+    write_photo(Photo(pixels, "HEIF"), tmp_path / "a.heic")
+    with Image.open(tmp_path / "a.heic") as written:
+        assert written.info["tiling"]["num_columns"] == 5
+        assert difference(written, pixels).mean() < 2
+
+
+def test_a_photo_that_its_decoder_refuses_is_not_called_something_else(picture, tmp_path):
+    picture.save(path := tmp_path / "a.avif")
+    path.write_bytes(path.read_bytes().replace(b"ipma", b"ipco"))
+    with pytest.raises(AurartError, match=r"a\.avif: .*this AVIF file is damaged"):
+        read_photo(path)

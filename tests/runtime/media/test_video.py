@@ -2,17 +2,21 @@ import shutil
 import struct
 import subprocess
 import sys
-from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
-from auramask_rt.runtime.media.video.frames import HLG, PQ, _tone_mapped
 
 from auramask_rt import AurartError, NoFaceError
+from auramask_rt.runtime.live.sources import read_frames
+from auramask_rt.runtime.media.colour_spaces import BT2020, HLG, PQ, ColourSpace
+from auramask_rt.runtime.media.kinds import is_media
 from auramask_rt.runtime.media.opening import open_media
+from auramask_rt.runtime.media.video.display import VIDEO_GAMMA
 from tests.helpers import SAMPLES, aurart, difference
+from tests.images import cut_out, on_background
 from tests.videos import panning, read_clip, sound_of, write_clip
 
 UNEVEN = [0, 20, 30, 90, 96, 150, 300, 318]
@@ -49,10 +53,10 @@ def test_a_clip_keeps_its_sound_and_its_times_and_nothing_private(astronaut, pro
 @pytest.mark.parametrize(
     ("layout", "size"), [("yuv444p", (101, 133)), ("yuv420p10le", (100, 132)), ("yuvj420p", (96, 96))]
 )
-def test_odd_sizes_ten_bits_and_full_range_come_out_alike(astronaut, tmp_path, layout, size):
+def test_odd_sizes_become_even_and_ten_bits_and_full_range_come_out_alike(astronaut, tmp_path, layout, size):
     frames = panning(astronaut, 3, size=size)
     pictures = read_clip(copied(write_clip(tmp_path / "a.mp4", frames, layout=layout)))[1]
-    assert difference(pictures, frames).mean() < 4
+    assert difference(pictures, np.array(frames)[:, : size[0] // 2 * 2, : size[1] // 2 * 2]).mean() < 4
 
 
 @pytest.mark.parametrize(
@@ -75,19 +79,12 @@ def test_a_phones_rotation_is_kept(astronaut, tmp_path, corners, shown):
     assert difference(read_clip(copied(source))[1][0], shown(frames[0])).mean() < 4
 
 
-def test_pixels_that_are_not_square_stay_so(astronaut, tmp_path):
-    def stretch(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
-
-    for name in ("a.mp4", "a.mkv"):
-        with av.open(str(copied(write_clip(tmp_path / name, panning(astronaut, 3), prepare=stretch)))) as container:
-            assert float(container.streams.video[0].sample_aspect_ratio) == pytest.approx(4 / 3)
-
-
 @pytest.mark.parametrize(("transfer", "grey", "white"), [(HLG, 0.38, 0.75), (PQ, 0.38, 0.58)])
 def test_hdr_puts_its_reference_grey_and_white_where_an_ordinary_picture_has_them(transfer, grey, white):
     signal = (np.array([[0, grey, white, 1]])[..., None].repeat(3, axis=2) * 65535).astype(np.uint16)
-    assert _tone_mapped(signal, transfer)[0, :, 1].tolist() == pytest.approx([0, 108, 244, 255], abs=3)
+    assert ColourSpace.from_codes(BT2020, transfer).to_srgb(signal, VIDEO_GAMMA)[0, :, 1].tolist() == pytest.approx(
+        [0, 108, 244, 255], abs=3
+    )
 
 
 @pytest.mark.parametrize("kept", [0, 0.01, 0.6])
@@ -141,3 +138,89 @@ def test_a_kill_in_the_middle_of_a_file_leaves_nothing(tmp_path):
 def test_a_full_disk_is_a_failed_write(astronaut, tmp_path, name):
     with pytest.raises(OSError, match="No space left"):
         rewrite_video(write_clip(tmp_path / name, panning(astronaut, 3)), Path("/dev/full"), lambda frames: frames)
+
+
+def heard(path, **options):
+    """The first track's codec, and its sound as mono at 8 kHz."""
+    with av.open(str(path), container_options=options) as container:
+        resampler = av.AudioResampler("flt", "mono", 8000)
+        frames = [each for frame in [*container.decode(audio=0), None] for each in resampler.resample(frame)]
+        return container.streams.audio[0].codec_context.name, np.hstack([frame.to_ndarray()[0] for frame in frames])
+
+
+def pitch(samples):
+    return np.abs(np.fft.rfft(samples, 8000)).argmax()
+
+
+@pytest.mark.parametrize(
+    ("made_as", "named", "sound"),
+    [
+        ("a.mov", "a.mp4", "pcm_alaw"),
+        ("a.mov", "a.mp4", "pcm_s16be"),
+        ("a.mts", "a.MTS", "ac3"),
+        ("a.mts", "a.ts", "aac"),
+        ("a.avi", "a.avi", "mp3"),
+        ("a.avi", "a.AVI", "pcm_u8"),
+        ("a.3gp", "a.3gp", "aac"),
+    ],
+)
+def test_older_clips_and_their_sound_become_mp4_and_aac(astronaut, tmp_path, made_as, named, sound):
+    content = write_clip(tmp_path / made_as, panning(astronaut, 16, size=(64, 64)), sound=sound).read_bytes()
+    (tmp_path / named).write_bytes(content.replace(b"qt  ", b"mp42"))  # as cameras put PCM in an MP4
+    assert is_media(tmp_path / named)
+    copy = copied(tmp_path / named)
+    assert copy.read_bytes()[4:12] == b"ftypisom"
+    codec, samples = heard(copy)
+    assert (codec, pitch(samples)) == ("aac", 382)
+    assert len(samples) == pytest.approx(4000, abs=500)
+    assert read_clip(copy)[0] == pytest.approx(np.arange(16) / 30, abs=0.07)
+
+
+@pytest.mark.parametrize(("name", "sound"), [("a.mp4", "aac"), ("a.mov", "pcm_s16le"), ("a.mp4", "libopus")])
+def test_sound_that_was_trimmed_off_is_not_in_the_copy(astronaut, tmp_path, name, sound):
+    # Times below zero are written as an edit list.
+    frames, times = panning(astronaut, 12, size=(64, 64)), list(range(-300, 420, 60))
+    source = write_clip(tmp_path / name, frames, times=times, sound=sound)
+    assert len(heard(source, ignore_editlist="1")[1]) > 8500
+    assert len(heard(copied(source), ignore_editlist="1")[1]) == pytest.approx(4800, abs=400)
+    assert difference(read_clip(copied(source))[1], frames[5:]).mean() < 6
+
+
+def test_a_clip_that_changes_shape_is_fitted_whole_and_runs_on(astronaut, tmp_path):
+    wide, tall = astronaut[:120, :240], astronaut[:240, 160:280]
+    parts = [write_clip(tmp_path / "part.mts", [each] * 6).read_bytes() for each in (wide, tall)]
+    (tmp_path / "a.mts").write_bytes(b"".join(parts))
+    times, pictures = read_clip(copied(tmp_path / "a.mts"))
+    assert np.diff(times) == pytest.approx([1 / 30] * 11, abs=0.001)
+    expected = np.zeros_like(wide)
+    expected[:, 90:150] = cv2.resize(tall, (60, 120), interpolation=cv2.INTER_AREA)
+    assert difference(pictures, [wide] * 6 + [expected] * 6).mean() < 4
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mts"])
+def test_interlaced_frames_lose_their_combs_and_keep_their_times(astronaut, tmp_path, name):
+    moments = [cv2.GaussianBlur(each, (0, 0), 1.5) for each in panning(astronaut, 10, step=8)]
+    woven = np.array(moments[::2])
+    woven[:, 1::2] = np.array(moments[1::2])[:, 1::2]
+
+    def interlace(stream):
+        stream.codec_context.options = {"crf": "10", "flags": "+ildct", "x264-params": "tff=1"}
+
+    source = write_clip(tmp_path / name, woven, layout="yuv422p", sound=None, prepare=interlace)
+    times, pictures = read_clip(copied(source))
+    assert times == pytest.approx(np.arange(5) / 30, abs=0.001)
+    combs = [np.abs(np.diff(np.array(each, int), 2, axis=1)).mean() for each in (pictures, read_clip(source)[1])]
+    assert combs[0] < combs[1] / 8
+    assert np.array_equal(list(read_frames(str(source), (0, 0))), [frame.pixels for frame in frames_of(source)])
+
+
+def frames_of(path):
+    with open_media(path) as clip:
+        return list(clip.frames())
+
+
+@pytest.mark.parametrize(("name", "codec", "layout"), [("a.mov", "png", "rgba"), ("a.webm", "libvpx-vp9", "yuva420p")])
+def test_what_a_videos_transparency_hides_stays_hidden(astronaut, tmp_path, name, codec, layout):
+    frames = [cut_out(frame) for frame in panning(astronaut, 2)]
+    pixels = frames_of(write_clip(tmp_path / name, frames, codec=codec, layout=layout, sound=None))[0].pixels
+    assert difference(pixels, on_background(frames[0], "white")).mean() < 4

@@ -92,11 +92,11 @@ def read_packets(container: InputContainer, streams: list[av.stream.Stream]) -> 
     for packet in packets:
         if packet.dts is not None and packet.pts is not None:
             index, time = packet.stream_index, packet.dts + shifts[packet.stream_index]
-            before, duration = latest.get(index, (time - 1, 1))
+            before, step = latest.get(index, (time - (packet.duration or 1), 0))
             if not 0 < (time - before) * fraction(packet.time_base) <= MAX_TIME_STEP:
-                shifts[index] += before + duration - time
+                shifts[index] += before + step - time
             packet.dts, packet.pts = packet.dts + shifts[index], packet.pts + shifts[index]
-            latest[index] = packet.dts, packet.duration or max(packet.dts - before, 1)
+            latest[index] = packet.dts, packet.dts - before
         yield packet
 
 
