@@ -68,7 +68,8 @@ def through_light(pixels: np.ndarray, to_light: np.ndarray, matrix: np.ndarray, 
 
 def srgb_tables() -> tuple[np.ndarray, np.ndarray]:
     """Return the tables from sRGB's levels to 16-bit light, and back."""
-    return _tables(ColourSpace(), 255, None)[::2]
+    to_light, _, to_levels = _tables(ColourSpace(), 255, None)
+    return to_light, to_levels
 
 
 @lru_cache(8)

@@ -26,8 +26,8 @@ def open_media(source: Path | bytes, name: str | None = None) -> Iterator[Still 
     name = name or ("the input" if isinstance(source, bytes) else str(source))
     with ExitStack() as stack:
         with decoding(name):
-            file = stack.enter_context(io.BytesIO(source) if isinstance(source, bytes) else source.open("rb"))
-            media = _identify(file, name)
+            file: BinaryIO = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+            media = _identify(stack.enter_context(file), name)
         yield media
 
 

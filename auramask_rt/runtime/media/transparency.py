@@ -24,7 +24,11 @@ FAINT_LEVELS = 7
 EDGE_SHARE = 0.01
 """How far from an outline such faint alpha is kept, as a share of the picture's longer side."""
 MIN_SOLID_SHARE = 0.5
-"""The share of a cut-out's visible pixels that must lie inside opaque areas. A dithered or translucent one has less."""
+"""The share of a cut-out's visible pixels that must lie inside opaque areas. A translucent picture has less."""
+MIN_COLOUR_SPREAD = 4
+"""The standard deviation that a cut-out's colours must have. A stencil has one colour, and draws with its alpha."""
+DITHER_WINDOW, DITHER_SHARE = 48, 0.3
+"""A square of this side is dithered if the alpha jumps at more than this share of its pixels."""
 MAX_OPEN_SHARE = 0.05
 """The share of a face, between its eyes and its mouth, that may be other than opaque."""
 MAX_FRAMES_COMPARED = 8
@@ -36,7 +40,7 @@ def settle_transparency(layers: Sequence[Layer]) -> list[tuple[np.ndarray, np.nd
     if all(alpha.min() >= 255 - FAINT_LEVELS for _, alpha in layers):
         return [(pixels, None) for pixels, _ in layers]
     cleaned = [_without_hidden_parts(*layer) for layer in layers]
-    if _is_mostly_solid([alpha for _, alpha in cleaned]) and not any(parallel_map(_alpha_shapes_a_face, cleaned)):
+    if _is_mostly_solid_colour(cleaned) and not any(parallel_map(_alpha_may_draw_a_face, cleaned)):
         return list(cleaned)
     background = best_background(layers[:: -(-len(layers) // MAX_FRAMES_COMPARED)])
     return [(flattened(*layer, background), None) for layer in layers]
@@ -51,12 +55,13 @@ def flattened(pixels: np.ndarray, alpha: np.ndarray, background: int) -> np.ndar
 
 def best_background(layers: Sequence[Layer]) -> int:
     """Return the grey level that shows the most faces. Of equals, take white unless another shows far more detail."""
+    detector = _bundled_detector()
 
     def merit(background: int) -> tuple[int, float]:
         faces, contrast = 0, 0.0
         for pixels, alpha in layers:
             view = flattened(pixels, alpha, background)
-            faces += len(_faces_in(view))
+            faces += sum(face.score >= detector.confident_score for face in detector(view))
             contrast += cv2.meanStdDev(view, mask=alpha)[1].mean()
         return faces, contrast * (1.25 if background == WHITE else 1)
 
@@ -72,13 +77,23 @@ def _without_hidden_parts(pixels: np.ndarray, alpha: np.ndarray) -> Layer:
     return cv2.copyTo(pixels, cleaned, np.full_like(pixels, WHITE)), cleaned
 
 
-def _is_mostly_solid(alphas: Sequence[np.ndarray]) -> bool:
-    solid = sum(np.count_nonzero(cv2.erode(alpha, np.ones((3, 3))) >= 255 - FAINT_LEVELS) for alpha in alphas)
-    return bool(solid >= MIN_SOLID_SHARE * sum(np.count_nonzero(alpha > FAINT_LEVELS) for alpha in alphas))
+def _is_mostly_solid_colour(layers: Sequence[Layer]) -> bool:
+    solid, visible, spread = 0, 0, 0.0
+    for pixels, alpha in layers:
+        inside = cv2.erode((alpha >= 255 - FAINT_LEVELS).view(np.uint8), np.ones((3, 3)))
+        solid, visible = solid + cv2.countNonZero(inside), visible + int(np.count_nonzero(alpha > FAINT_LEVELS))
+        spread = max(spread, cv2.meanStdDev(pixels, mask=inside)[1].max())
+    return solid >= MIN_SOLID_SHARE * visible and spread >= MIN_COLOUR_SPREAD
 
 
-def _alpha_shapes_a_face(layer: Layer) -> bool:
-    return any(_is_partly_open(face, layer[1]) for view in _views(*layer) for face in _faces_in(view))
+def _alpha_may_draw_a_face(layer: Layer) -> bool:
+    """Dithering is enough by itself, since a detector can miss a dithered face that the eye sees well."""
+    alpha = layer[1]
+    jumps = cv2.threshold(cv2.absdiff(alpha, np.roll(alpha, 1, axis=1)), 127, 255, cv2.THRESH_BINARY)[1]
+    if cv2.blur(jumps, (DITHER_WINDOW, DITHER_WINDOW), borderType=cv2.BORDER_CONSTANT).max() > 255 * DITHER_SHARE:
+        return True
+    # Tentative detections count too: a needless flattening costs less than a face left in the alpha.
+    return any(_is_partly_open(face, alpha) for view in _views(*layer) for face in _bundled_detector()(view))
 
 
 def _views(pixels: np.ndarray, alpha: np.ndarray) -> Iterator[np.ndarray]:
@@ -104,11 +119,6 @@ def _is_partly_open(face: Face, alpha: np.ndarray) -> bool:
     levels = alpha[features > 0]
     # Where all is clear, the detection is a false positive.
     return bool(levels.any() and np.mean(levels < 255 - FAINT_LEVELS) > MAX_OPEN_SHARE)
-
-
-def _faces_in(view: np.ndarray) -> list[Face]:
-    detector = _bundled_detector()
-    return [face for face in detector(view) if face.score >= detector.confident_score]
 
 
 @cache

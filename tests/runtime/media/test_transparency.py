@@ -57,6 +57,7 @@ DRAWN_IN_ALPHA = {
     "black ink": lambda pixels: ink(0, 255 - grey(pixels)),
     "white ink": lambda pixels: ink(255, grey(pixels)),
     "dithered": lambda pixels: ink(255, np.asarray(Image.fromarray(pixels).convert("1")) * 255),
+    "stencil": lambda pixels: ink(255, (grey(pixels) > 150) * 255),
     "narrow range": lambda pixels: ink(0, 230 - grey(pixels) // 10),
     "nearly clear": lambda pixels: np.dstack([pixels, np.full(pixels.shape[:2], 12, np.uint8)]),
 }

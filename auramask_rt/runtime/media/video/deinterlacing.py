@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain, groupby
 
 import av
+from av.filter import Graph
 
 
 def deinterlaced(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -19,7 +20,7 @@ def deinterlaced(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
 
 
 def _filtered(first: av.VideoFrame, rest: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-    graph = av.filter.Graph()
+    graph = Graph()
     source = graph.add(
         "buffer",
         video_size=f"{first.width}x{first.height}",

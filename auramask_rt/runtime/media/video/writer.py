@@ -16,7 +16,8 @@ from auramask_rt.runtime.media.colour_spaces import BT470BG, BT709, HLG, PQ, SMP
 from auramask_rt.runtime.media.video.display import fitted
 
 # Good enough to leave the protection as it was made. Without B-frames, MP4 states a variable rate's length exactly.
-H264 = "libx264", {"crf": "18", "preset": "veryfast", "bf": "0"}
+# On processors with AVX-512, x264 would else give another result for the same frames now and then.
+H264 = "libx264", {"crf": "18", "preset": "veryfast", "bf": "0", "x264-params": "cpu-independent=1"}
 VP9 = "libvpx-vp9", {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "7", "row-mt": "1"}
 LAYOUT, STUDIO_RANGE = "yuv420p", 1
 USUAL_RATE = 30
