@@ -28,13 +28,12 @@ class _Commands(click.Group):
         try:
             with reporting_progress(ProgressBars()):
                 return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly on this one
+        except (BrokenPipeError, click.exceptions.NoArgsIsHelpError):
+            raise  # click ends quietly on the first, and prints a group's help for the second
         except (AurartError, OSError) as error:
             raise click.ClickException(printable(error)) from error
-        except click.ClickException as error:
-            error.message = printable(error.message)
-            raise
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message()), error.ctx) from error
 
 
 @click.group(

@@ -37,7 +37,7 @@ ALL = "all"
 
 @click.command()
 @click.argument("pairs", type=options.FILE_OR_FOLDER)
-@options.judges(required=True)
+@options.judges(default=["bundled"])
 @options.judge_detector(default=None)
 @click.option(
     "--photos", type=options.FOLDER, help="The folder with a folder for each person.  [default: that of PAIRS]"

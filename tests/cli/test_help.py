@@ -28,3 +28,7 @@ def test_help_explains_every_command_and_option_in_full(path, command):
 def test_the_main_commands_are_listed():
     listed = [line.split()[0] for line in aurart("--help").stdout.partition("Commands:\n")[2].splitlines()]
     assert {"apply", "audit", "bench", "evaluate", "export", "train"} <= set(listed)
+
+
+def test_a_group_given_no_command_prints_its_help():
+    assert "\nCommands:\n" in aurart("detector").output

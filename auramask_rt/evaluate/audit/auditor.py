@@ -1,132 +1,128 @@
-"""Did it work on these photos? Each face of each copy is set against its original, and against other photos."""
+"""Audits protected files: pairs each with its original, and checks whether a face in it still matches."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from tqdm import tqdm
-
-from auramask_rt.evaluate.audit.results import Audit, AuditedFace, AuditedPhoto, Verdict
+from auramask_rt.evaluate.audit.comparison import FaceComparer
+from auramask_rt.evaluate.audit.results import Audit, AuditedFace, AuditedFile
+from auramask_rt.evaluate.audit.sampling import sampled_pairs
 from auramask_rt.evaluate.judges.loading import JudgeDetector
 from auramask_rt.evaluate.reports.report import Judge
-from auramask_rt.evaluate.reports.thumbnails import thumbnail
-from auramask_rt.evaluate.verification.conditions import JPEG_QUALITY, POSTED_SIDE, resized, through_jpeg
 from auramask_rt.evaluate.verification.copies import find_copies
-from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.face import Face, same_face
-from auramask_rt.runtime.faces.recogniser import Recogniser, names_of
-from auramask_rt.runtime.media.folders import find_files, photos_in
+from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.files import real_path
+from auramask_rt.runtime.media.animation import Animation
+from auramask_rt.runtime.media.clip import Clip, Frame
+from auramask_rt.runtime.media.folders import find_files
 from auramask_rt.runtime.media.kinds import is_media, kind_of
-from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.media.opening import open_media
+from auramask_rt.runtime.media.still import Still
 from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protector import Protector
 
-RECOMPRESSION = f"Recompressed means as a social network does it: at most {POSTED_SIDE} px, and JPEG {JPEG_QUALITY}."
+SAMPLE_INTERVAL = 0.25
+NO_FACE = "no face was found in its original, so one may have been missed"
 
 
 class Auditor:
-    def __init__(self, judges: Sequence[Recogniser], detector: JudgeDetector, others: Path | None = None) -> None:
-        self._judges, self._detector = judges, detector
-        self._thresholds = [_threshold(each) for each in judges]
-        self._names = names_of(judges)
-        self._others = [
-            each for found in parallel_map(self._embed_all, photos_in([others] if others else [])) for each in found
-        ]
-        if others and not self._others:
-            raise AurartError(f"{others}: no face was found there")
+    """Checks whether protected files still match their originals.
+
+    Args:
+        judges: recognisers that state their thresholds.
+        detector: finds the faces for the judges.
+        others: a folder with other photos of the same people, to match against too.
+        interval: the seconds between the checked frames of a video. 0 checks them all, as in an animation.
+    """
+
+    def __init__(
+        self,
+        judges: Sequence[Recogniser],
+        detector: JudgeDetector,
+        others: Path | None = None,
+        *,
+        interval: float = SAMPLE_INTERVAL,
+    ) -> None:
+        if not interval >= 0:
+            raise AurartError(f"the interval is in seconds and must be 0 or more, not {interval}")
+        self._judges, self._interval = judges, interval
+        self._comparer = FaceComparer(judges, detector, others)
 
     def audit(self, originals: Path, copies: Path, protector: Protector) -> Audit:
-        """Of two folders, or two files. Every copy is accounted for, since each is about to be shared.
+        """Audit two folders, or two files. Every copy gets a result, since each is about to be shared.
 
-        `protector` only tells which judges its defense was trained against.
+        `protector` only tells which judges its defense was fitted against.
         """
-        shared = _media_in(copies)
-        inside = copies.resolve()
-        sources = [path for path in _media_in(originals) if not path.resolve().is_relative_to(inside)]
-        if not shared or not sources:
-            raise AurartError(f"{originals if shared else copies}: no photos there")
-        if originals.is_file() and copies.is_file():
-            source_of = {copies: originals}
-        else:
-            found = find_copies(
-                [_within(each, originals) for each in sources], [_within(each, copies) for each in shared]
-            )
-            roots = [each if each.is_dir() else each.parent for each in (originals, copies)]
-            source_of = {roots[1] / copy: roots[0] / source for source, copy in found.items()}
-        results = parallel_map(lambda copy: self._photo(str(_within(copy, copies)), source_of.get(copy), copy), shared)
+        source_of = _pair_files(originals, copies)
+
+        def check(copy: Path | AuditedFile) -> AuditedFile:
+            return self._check(str(_within(copy, copies)), source_of[copy], copy) if isinstance(copy, Path) else copy
+
+        def check_if_still(copy: Path) -> Path | AuditedFile:
+            return check(copy) if kind_of(copy) == "photo" else copy
+
+        # A clip is checked in this thread, where its frames can share the cores and Ctrl-C can stop it.
+        files = list(tracked(map(check, parallel_map(check_if_still, list(source_of))), "Auditing", len(source_of)))
         judges = [
             Judge(
-                name=each.name,
-                trained_against=protector.backend.metadata.was_trained_against(each.sha256),
-                threshold=threshold,
+                name=judge.name,
+                # Whatever the defense, `apply` strengthens a photo until the bundled recogniser fails to match it.
+                trained_against=judge.name == "bundled" or protector.backend.metadata.was_trained_against(judge.sha256),
+                threshold=self._comparer.thresholds[judge.name],
                 threshold_is_published=True,
             )
-            for each, threshold in zip(self._judges, self._thresholds, strict=True)
+            for judge in self._judges
         ]
-        return Audit(protector.defense.stem, judges, list(tqdm(results, total=len(shared), leave=False, disable=None)))
+        return Audit(defense=protector.defense.stem, judges=judges, photos=files)
 
-    def _photo(self, name: str, source: Path | None, copy: Path) -> AuditedPhoto:
-        if source is None or kind_of(copy) != "photo":
-            cause = "it is a video or an animation" if source else "no original has its name"
-            return AuditedPhoto(name, note=f"Not checked: {cause}.", checked=False)
+    def _check(self, name: str, source: Path | None, copy: Path) -> AuditedFile:
         try:
-            original, saved = read_photo(source).pixels, read_photo(copy).pixels
+            if source is None:
+                raise AurartError("no original has its name")
+            with open_media(source) as original, open_media(copy) as protected:
+                if isinstance(original, Clip) and isinstance(protected, Clip):
+                    return self._check_clip(name, original, protected)
+                if not (isinstance(original, Still) and isinstance(protected, Still)):
+                    raise AurartError("one of it and its original is a photo, and the other a clip")
+                if not (faces := self._comparer.compare(original.pixels, protected.pixels)):
+                    raise NoFaceError(NO_FACE)
+                return AuditedFile(name=name, faces=faces)
         except AurartError as error:
-            return AuditedPhoto(name, note=f"Not checked: {error}", checked=False)
-        if abs(np.log(saved.shape[0] / saved.shape[1] * original.shape[1] / original.shape[0])) > 0.02:
-            return AuditedPhoto(name, note="Not checked: it is cropped or turned from its original.", checked=False)
-        recompressed = through_jpeg(resized(saved, min(POSTED_SIDE / max(saved.shape), 1)))
-        versions = {
-            key: (each, self._detector(each)) for key, each in {"as saved": saved, "recompressed": recompressed}.items()
-        }
-        faces = [self._face(original, face, versions) for face in self._sure_faces(original)]
-        return AuditedPhoto(name, faces, None if faces else "No face was found in its original.")
+            return AuditedFile(name=name, note=f"Not checked: {str(error).rstrip('.')}.", checked=False)
 
-    def _face(
-        self, original: np.ndarray, face: Face, versions: dict[str, tuple[np.ndarray, list[Face]]]
-    ) -> AuditedFace:
-        clean = self._embed(original, face)
-        # Only the other faces that match the original are the person's. A stranger's match would be chance.
-        theirs = [
-            [other[index] for other in self._others if other[index] @ clean[index] > threshold]
-            for index, threshold in enumerate(self._thresholds)
-        ]
-        trials, after = {}, ""
-        for version, (image, found) in versions.items():
-            expected = face.transformed(np.eye(2, 3) * image.shape[0] / original.shape[0])
-            # A face that the detector no longer finds is judged where it was: another detector may find it.
-            embeddings = self._embed(image, same_face(expected, found) or expected)
-            after = after or thumbnail(image, expected.landmarks)
-            trials[f"Its original, {version}"] = self._verdicts(embeddings, [[each] for each in clean])
-            if self._others:
-                trials[f"Other photos, {version}"] = self._verdicts(embeddings, theirs)
-        return AuditedFace(thumbnail(original, face.landmarks), after, trials)
+    def _check_clip(self, name: str, original: Clip, copy: Clip) -> AuditedFile:
+        def compare(frames: tuple[Frame, Frame]) -> tuple[float, list[AuditedFace]]:
+            before, after = frames
+            return after.span.start, self._comparer.compare(before.pixels, after.pixels)
 
-    def _verdicts(self, embeddings: list[np.ndarray], known: list[list[np.ndarray]]) -> dict[str, Verdict | None]:
-        verdicts: dict[str, Verdict | None] = {}
-        for name, threshold, embedding, faces in zip(self._names, self._thresholds, embeddings, known, strict=True):
-            best = max((float(each @ embedding) for each in faces), default=None)
-            verdicts[name] = None if best is None else Verdict(best, best > threshold)
-        return verdicts
-
-    def _sure_faces(self, image: np.ndarray) -> list[Face]:
-        return [face for face in self._detector(image) if face.score >= self._detector.confident_score]
-
-    def _embed(self, image: np.ndarray, face: Face) -> list[np.ndarray]:
-        return [judge.embed_face(image, face) for judge in self._judges]
-
-    def _embed_all(self, path: Path) -> list[list[np.ndarray]]:
-        image = read_photo(path).pixels
-        return [self._embed(image, face) for face in self._sure_faces(image)]
+        pairs = sampled_pairs(original.frames(), copy.frames(), 0 if isinstance(copy, Animation) else self._interval)
+        checked = matching = 0
+        shown: list[AuditedFace] = []
+        shown_time = 0.0
+        for time, faces in tracked(parallel_map(compare, pairs), name):
+            matches = any(face.matched_by for face in faces)
+            if not matching and (matches or len(faces) > len(shown)):
+                shown, shown_time = faces, time
+            checked += bool(faces)
+            matching += matches
+        if not checked:
+            raise NoFaceError(NO_FACE)
+        return AuditedFile(name=name, faces=shown, checked_frames=checked, matching_frames=matching, time=shown_time)
 
 
-def _threshold(judge: Recogniser) -> float:
-    if judge.stated_threshold is None:
-        raise AurartError(
-            f'{judge.path.with_suffix(".json")}: an audit needs the judge\'s "threshold", the cosine above which two '
-            "faces match. `aurart evaluate --json` gives it."
-        )
-    return judge.stated_threshold
+def _pair_files(originals: Path, copies: Path) -> dict[Path, Path | None]:
+    """Return each copy's original, or None where it has none."""
+    shared, inside = _media_in(copies), real_path(copies)
+    sources = [path for path in _media_in(originals) if not real_path(path).is_relative_to(inside)]
+    if not shared or not sources:
+        raise AurartError(f"{originals if shared else copies}: no photos or videos there")
+    if originals.is_file() and copies.is_file():
+        return {copies: originals}
+    source_at = {_within(path, originals): path for path in sources}
+    found = find_copies(list(source_at), [_within(path, copies) for path in shared])
+    source_of = {copy: source_at[source] for source, copy in found.items()}
+    return {path: source_of.get(_within(path, copies)) for path in shared}
 
 
 def _media_in(path: Path) -> list[Path]:

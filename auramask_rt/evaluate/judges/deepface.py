@@ -1,4 +1,4 @@
-"""DeepFace's recognisers.
+"""Runs DeepFace's recognisers as judges.
 
 Only its inner modules are imported. `deepface.DeepFace` would switch TensorFlow over to Keras 2.
 """
@@ -26,6 +26,8 @@ USUAL_TOP, USUAL_HEIGHT, USUAL_WIDTH = 10, 110, 80
 
 
 class DeepFaceRecogniser(Recogniser):
+    """One of `MODELS`, with DeepFace's crop and published threshold. Its weights are downloaded on first use."""
+
     takes_bgr = True
 
     def __init__(self, name: str) -> None:
@@ -41,7 +43,7 @@ class DeepFaceRecogniser(Recogniser):
         self.shown_columns = (np.abs(np.arange(side) + 0.5 - side / 2) < USUAL_WIDTH * scale / 2).astype(np.float32)
 
     def crop(self, image: np.ndarray, landmarks: np.ndarray, box: np.ndarray | None = None) -> np.ndarray:
-        """DeepFace's own cut of the `box`, or without one its usual cut around the landmarks."""
+        """Return DeepFace's own crop of the `box`, or without one its usual crop around the landmarks."""
         if box is None:
             return super().crop(image, landmarks) * self.shown_columns[:, None].astype(np.uint8)
         from deepface.models.Detector import FacialAreaRegion
@@ -51,8 +53,8 @@ class DeepFaceRecogniser(Recogniser):
         # It names eyes by the sitter's left and right.
         right_eye, left_eye = map(tuple, landmarks[:2].astype(int).tolist())
         area = FacialAreaRegion(left, top, right - left, bottom - top, left_eye, right_eye)
-        cut = detection.extract_face(area, image, True, 0, 0, 0, "mtcnn").img
-        return preprocessing.resize_image(cut / 255, self.size)[0] * 255
+        crop = detection.extract_face(area, image, True, 0, 0, 0, "mtcnn").img
+        return preprocessing.resize_image(crop / 255, self.size)[0] * 255
 
     def _as_input(self, crop: np.ndarray) -> np.ndarray:
         return crop[None, ..., ::-1].astype(np.float32) / 255
@@ -68,5 +70,5 @@ def _weights(name: str) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with redirect_stdout(sys.stderr):
             return Path(weight_utils.download_weights_if_necessary(path.name, addresses))
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         raise AurartError(f"can't download {name}'s weights. Fetch {addresses[-1]} and put it at {path}") from error

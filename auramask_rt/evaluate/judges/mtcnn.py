@@ -10,6 +10,8 @@ from auramask_rt.runtime.faces.face import Face
 
 
 class Mtcnn:
+    """Detects faces for the judges, in place of a `Detector`. It needs the packages mtcnn and tensorflow."""
+
     path = Path("mtcnn")
     confident_score = 0.0
 
@@ -22,11 +24,12 @@ class Mtcnn:
         self._network, self._lock = MtCnnClient().model, threading.Lock()
 
     def __call__(self, image: np.ndarray) -> list[Face]:
+        """Return the faces in an RGB uint8 picture, the most confident first."""
         with self._lock:
-            found = self._network.detect_faces(image)
+            detections = self._network.detect_faces(image)
         points = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
         faces = []
-        for each in sorted(found, key=lambda each: -each["confidence"]):
+        for each in sorted(detections, key=lambda each: -each["confidence"]):
             left, top, width, height = each["box"]
             landmarks = np.array([each["keypoints"][name] for name in points], float)
             faces.append(Face(np.array([left, top, left + width, top + height], float), landmarks, each["confidence"]))

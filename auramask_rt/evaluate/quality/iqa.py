@@ -1,4 +1,4 @@
-"""LPIPS and TopIQ, through pyiqa, which fetches their weights."""
+"""Measures LPIPS and TopIQ through pyiqa, which fetches their weights."""
 
 import sys
 from contextlib import redirect_stdout
@@ -12,6 +12,7 @@ IQA_METRICS = {"lpips": "lpips", "topiq": "topiq_fr"}
 
 
 def iqa_metric(name: str, *, as_loss: bool = False) -> Any:
+    """Load the pyiqa metric that `IQA_METRICS` calls `name`. With `as_loss` it has gradients."""
     require_extra("iqa", "pyiqa")
     import pyiqa
 
@@ -26,6 +27,8 @@ def iqa_metric(name: str, *, as_loss: bool = False) -> Any:
 
 
 class IqaMeasure:
+    """Compares a picture with a reference, both RGB uint8, by the metric that `IQA_METRICS` calls `name`."""
+
     def __init__(self, name: str) -> None:
         self._metric = iqa_metric(name)
 

@@ -14,7 +14,7 @@ HUB_REPO, HUB_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 
 
 def feature_network(repo: str = HUB_REPO) -> Path:
-    """An ONNX file that gives the features, made from the hub's weights when it is first needed."""
+    """Return the ONNX file that gives the features. It is made from the hub's weights when it is first needed."""
     path = user_cache_path("aurart") / f"{Path(repo).name}-features-1.onnx"
     if not path.exists():
         require_extra("perceptual", "onnx", "safetensors", "huggingface_hub")
@@ -29,11 +29,13 @@ def feature_network(repo: str = HUB_REPO) -> Path:
 
 
 class PerceptualDistance:
+    """Measures how different two pictures look. The weights are downloaded on first use."""
+
     def __init__(self) -> None:
         self._session = open_session(feature_network())
 
     def __call__(self, first: np.ndarray, second: np.ndarray) -> float:
-        """Between two RGB uint8 pictures of one size. Zero for equal ones."""
+        """Return the distance between two RGB uint8 pictures of one size, which is zero for equal ones."""
         planes = np.stack([first, second]).transpose(0, 3, 1, 2).astype(np.float32) / 255
         distances = []
         for features in self._session.run(None, {"images": planes}):

@@ -6,11 +6,11 @@ from onnx import TensorProto, helper
 
 from auramask_rt.runtime.models.graph_builder import GraphBuilder
 
-MEAN, SPREAD = np.reshape([0.485, 0.456, 0.406, 0.229, 0.224, 0.225], (2, 1, 3, 1, 1))
+MEAN, STD = np.reshape([0.485, 0.456, 0.406, 0.229, 0.224, 0.225], (2, 1, 3, 1, 1))
 
 
 def feature_graph(weights: dict[str, np.ndarray]) -> onnx.ModelProto:
-    """From RGB planes in [0, 1]. The `weights` have torchvision's names."""
+    """Build the graph from RGB planes in [0, 1] to four feature maps. The `weights` have torchvision's names."""
     node = GraphBuilder()
 
     def convolve(x: str, kernel: str, norm: str, stride: int = 1) -> str:
@@ -24,7 +24,7 @@ def feature_graph(weights: dict[str, np.ndarray]) -> onnx.ModelProto:
         x = node("Relu", convolve(x, f"{name}.conv1", f"{name}.bn1", stride))
         return node("Relu", node("Add", convolve(x, f"{name}.conv2", f"{name}.bn2"), shortcut))
 
-    features = [node("Relu", convolve(node("Div", node("Sub", "images", MEAN), SPREAD), "conv1", "bn1", 2))]
+    features = [node("Relu", convolve(node("Div", node("Sub", "images", MEAN), STD), "conv1", "bn1", 2))]
     x = node("MaxPool", features[0], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage in (1, 2, 3):
         x = block(block(x, f"layer{stage}.0", 1 if stage == 1 else 2), f"layer{stage}.1", 1)

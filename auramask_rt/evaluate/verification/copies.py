@@ -5,8 +5,12 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
+from auramask_rt.runtime.media.opening import output_suffix
+
 # What Fawkes and LowKey add to a name.
 ADDED = re.compile(r"(_(min|low|mid|high))?_cloaked$|_attacked$")
+Likeness = tuple[int, bool, bool, bool]
+"""Orders the candidates: by shared folders, then by a tool's mark, the same suffix, and the suffix `apply` gives."""
 
 
 def find_copies(originals: list[Path], copies: list[Path]) -> dict[Path, Path]:
@@ -17,7 +21,10 @@ def find_copies(originals: list[Path], copies: list[Path]) -> dict[Path, Path]:
     by_stem = defaultdict(list)
     for original in originals:
         by_stem[_stem(original)].append(original)
-    claims: dict[Path, tuple[tuple[int, bool, bool], Path]] = {}
+        if output_suffix(original) != original.suffix:
+            # `apply` writes clip.avi.mp4 where clip.mp4 is taken.
+            by_stem[unicodedata.normalize("NFC", original.name)].append(original)
+    claims: dict[Path, tuple[Likeness, Path]] = {}
     for copy in copies:
         ranked = sorted(((_likeness(each, copy), each) for each in by_stem[_stem(copy)]), reverse=True)
         if ranked and (len(ranked) == 1 or ranked[0][0] > ranked[1][0]):
@@ -31,8 +38,9 @@ def _stem(path: Path) -> str:
     return ADDED.sub("", unicodedata.normalize("NFC", path.stem))
 
 
-def _likeness(original: Path, copy: Path) -> tuple[int, bool, bool]:
+def _likeness(original: Path, copy: Path) -> Likeness:
     folders = zip(reversed(original.parent.parts), reversed(copy.parent.parts), strict=False)
     shared = next((index for index, (ours, theirs) in enumerate(folders) if ours != theirs), len(copy.parent.parts))
     same_depth = len(original.parts) == len(copy.parts)
-    return 2 * shared + same_depth, bool(ADDED.search(copy.stem)), original.suffix == copy.suffix
+    is_marked = bool(ADDED.search(copy.stem))
+    return 2 * shared + same_depth, is_marked, original.suffix == copy.suffix, output_suffix(original) == copy.suffix

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from auramask_rt.runtime.batch.cluster import RemoteWriter, connected
 from auramask_rt.runtime.batch.jobs import Job, plan
@@ -173,13 +174,14 @@ class _Run:
 def _written(job: Job, entry: Entry, *, already_done: bool) -> Outcome:
     # JSON has no tuples.
     stretches = [(start, end) for start, end in entry.clip.get("stretches_without_face", [])]
+    figures: dict[str, Any] = entry.clip | {"stretches_without_face": stretches}
     return Outcome(
         job.source,
         "protected" if entry.faces else "look_only",
         output=job.output,
         faces=entry.faces,
         already_done=already_done,
-        **entry.clip | {"stretches_without_face": stretches},
+        **figures,
     )
 
 
