@@ -9,6 +9,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import use_keras
+from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.export.hints import Hints
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.installation import KERAS_BACKENDS, require_job
@@ -65,8 +66,8 @@ def bench(
     path, folder = locate(model), output or Path(f"{Path(model).stem}-bench")
     report = run_benchmark(path, batches, seconds, faces=faces, hints=Hints(**hints), keras_backends=keras_backends)
     text = json.dumps(asdict(report), indent=2)
-    click.echo(text if as_json else table(report))
+    echo(text if as_json else table(report))
     with atomic_path(folder / "bench.json") as partial:
         partial.write_text(text)
     draw_plot(report, folder / "bench.png")
-    click.echo(f"Wrote bench.json and bench.png in {click.format_filename(folder)}", err=True)
+    echo(f"Wrote bench.json and bench.png in {printable(folder)}", err=True)

@@ -13,6 +13,7 @@ import click
 from tqdm import tqdm
 
 from auramask_rt.cli import options
+from auramask_rt.cli.terminal import echo
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.live.meter import Meter
 from auramask_rt.runtime.live.stream import Live
@@ -84,9 +85,9 @@ def camera(
                     break
         except AurartError as error:
             failure = error  # what was recorded before the source broke is kept
-    click.echo(f"Gave {meter.frames} frames; at the end {meter.speed()}" + (f". Wrote {record}" if record else ""))
+    echo(f"Gave {meter.frames} frames; at the end {meter.speed()}" + (f". Wrote {record}" if record else ""))
     for reason, count in meter.held.items():
-        click.echo(f"  {count} held: {reason}")
+        echo(f"  {count} held: {reason}")
     if failure:
         raise failure
 

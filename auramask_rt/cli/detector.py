@@ -9,6 +9,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export, prepare_training
+from auramask_rt.cli.terminal import echo
 from auramask_rt.evaluate.detection.counts import SMALLEST_COUNTED, evaluate_detector
 from auramask_rt.evaluate.detection.poses import found_by_pose
 from auramask_rt.runtime.faces.detector import Detector, proposal_path
@@ -34,7 +35,7 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
     from auramask_rt.train.detector.training import train_detector
 
     train_detector(settings, output)
-    click.echo(f"Wrote {output}. Next: aurart detector export {output}")
+    echo(f"Wrote {output}. Next: aurart detector export {output}")
 
 
 @detector.command()
@@ -57,8 +58,8 @@ def export(model: Path, output: Path | None, scenes: Path | None, **scores: floa
 
     output = output or model.with_suffix(".onnx")
     error = export_detector(model, output, scenes, **{name: each for name, each in scores.items() if each is not None})
-    click.echo(f"Wrote {output}: largest difference from Keras {error:.1e}")
-    click.echo(f"Wrote {proposal_path(output)}. Keep the two files together.")
+    echo(f"Wrote {output}: largest difference from Keras {error:.1e}")
+    echo(f"Wrote {proposal_path(output)}. Keep the two files together.")
 
 
 @detector.command()
@@ -83,7 +84,7 @@ def evaluate(scenes: Path, portraits: Path | None, every: int, detector: str | N
             "false_finds": report.changed.false_positives,
             "found_by_false_finds": {allowed: count.found for allowed, count in report.by_false_positives.items()},
         }
-        click.echo(json.dumps(asdict(report) | {"found_by_pose": poses} | earlier_keys, indent=2))
+        echo(json.dumps(asdict(report) | {"found_by_pose": poses} | earlier_keys, indent=2))
         return
     rows = {
         "Changed by apply": report.changed,
@@ -91,8 +92,8 @@ def evaluate(scenes: Path, portraits: Path | None, every: int, detector: str | N
         **{f"Changed, turned {degrees} degrees": count for degrees, count in report.by_turn.items() if degrees},
         **{f"At most {allowed} false positives": count for allowed, count in report.by_false_positives.items()},
     }
-    click.echo(f"{f'Of {report.faces} faces of {SMALLEST_COUNTED} px and up':32} Found  False positives  From score")
+    echo(f"{f'Of {report.faces} faces of {SMALLEST_COUNTED} px and up':32} Found  False positives  From score")
     for name, count in rows.items():
-        click.echo(f"{name:32} {count.found:5}  {count.false_positives:15}  {count.score:10.3f}")
+        echo(f"{name:32} {count.found:5}  {count.false_positives:15}  {count.score:10.3f}")
     for pose, share in poses.items():
-        click.echo(f"{share:4.0%} of the portraits: {pose}")
+        echo(f"{share:4.0%} of the portraits: {pose}")

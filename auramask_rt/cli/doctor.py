@@ -6,6 +6,7 @@ from dataclasses import asdict
 import click
 
 from auramask_rt.cli import options
+from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.runtime import installation
 from auramask_rt.runtime.backends import INSTALL
 from auramask_rt.runtime.protector import Protector
@@ -26,11 +27,11 @@ def doctor(defense: str, as_json: bool) -> None:
     versions = installation.installed_versions()
     if as_json:
         findings = {title: list(map(asdict, section)) for title, section in sections.items()}
-        click.echo(json.dumps({"backend": chosen, **findings, "versions": versions}, indent=2))
+        echo(json.dumps({"backend": chosen, **findings, "versions": versions}, indent=2))
         return
     for title, section in sections.items():
-        click.echo(title.capitalize())
+        echo(title.capitalize())
         for finding in section:
-            click.echo(f"  {'yes' if finding.works else 'no':3}  {finding.name:26} {finding.detail}".rstrip())
-    click.echo("Versions\n  " + ", ".join(f"{name} {version}" for name, version in versions.items()))
-    click.echo(f"\napply will run {click.format_filename(defense)} on {chosen}.")
+            echo(f"  {'yes' if finding.works else 'no':3}  {finding.name:26} {finding.detail}".rstrip())
+    echo("Versions\n  " + ", ".join(f"{name} {version}" for name, version in versions.items()))
+    echo(f"\napply will run {printable(defense)} on {chosen}.")

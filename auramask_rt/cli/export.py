@@ -9,6 +9,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
+from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.evaluate.judges.loading import open_recogniser
 from auramask_rt.evaluate.reports.report import SEEN_IN_TRAINING
 from auramask_rt.export.hints import Hints
@@ -66,7 +67,7 @@ def export(
         judges=[open_recogniser(source) for source in judges],
         triton=triton,
     )
-    click.echo(json.dumps(asdict(exported), indent=2, default=str) if as_json else _summary(exported))
+    echo(json.dumps(asdict(exported), indent=2, default=str) if as_json else _summary(exported))
 
 
 def _summary(exported: "Exported") -> str:
@@ -92,4 +93,4 @@ def _summary(exported: "Exported") -> str:
         )
     if not verdicts and (metadata.precision == "int8" or not metadata.targets):
         lines.append("Its protection was not measured. Give --judge and --faces to see it.")
-    return "\n".join([*lines, *exported.notes, *(f"Wrote {click.format_filename(path)}" for path in exported.files)])
+    return "\n".join([*lines, *exported.notes, *(f"Wrote {printable(path)}" for path in exported.files)])

@@ -6,6 +6,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
+from auramask_rt.cli.terminal import echo
 from auramask_rt.runtime.models.metadata import Precision
 from auramask_rt.runtime.protector import Protector
 
@@ -38,7 +39,7 @@ def fuse(
     with Protector(defense, look=look, backend="onnxruntime") as protector:
         output = output or Path(f"{protector.defense.stem}-{protector.look.name}-{size[0]}x{size[1]}.onnx")
         agreement = export_fused(protector, size, output, max_faces, precision)
-    click.echo(f"Wrote {output}. On a face it agrees with the runtime to {agreement:.1f} dB.")
+    echo(f"Wrote {output}. On a face it agrees with the runtime to {agreement:.1f} dB.")
     engines, notes = write_engine(output, engine)
     for line in [*notes, *(f"Wrote {path}" for path in engines)]:
-        click.echo(line)
+        echo(line)

@@ -6,6 +6,7 @@ import click
 from PIL import Image
 
 from auramask_rt.cli import options
+from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.runtime.looks.sheet import draw_sheet
@@ -20,7 +21,7 @@ from auramask_rt.runtime.media.saving import write_photo
 def looks(photo: Path | None, output: Path | None) -> None:
     """List the looks, or draw PHOTO under each of them."""
     if photo is None:
-        click.echo("\n".join(LOOKS))
+        echo("\n".join(LOOKS))
         return
     output = output or Path(f"{photo.stem}-looks.jpg")
     if output.exists():
@@ -29,4 +30,4 @@ def looks(photo: Path | None, output: Path | None) -> None:
     if file_format not in FORMATS:
         raise AurartError(f"{output}: the name must end in a photo's extension, such as .jpg or .png")
     write_photo(Photo(draw_sheet(read_photo(photo).pixels), file_format), output)
-    click.echo(f"Wrote {click.format_filename(output)}. It shows the looks alone: its faces are NOT protected.")
+    echo(f"Wrote {printable(output)}. It shows the looks alone: its faces are NOT protected.")

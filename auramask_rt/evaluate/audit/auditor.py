@@ -78,6 +78,8 @@ class Auditor:
 
     def _check(self, name: str, source: Path | None, copy: Path) -> AuditedFile:
         try:
+            if copy.is_dir():
+                raise AurartError("it is a folder that can't be read, or a link to a folder above")
             if source is None:
                 raise AurartError("no original has its name")
             with open_media(source) as original, open_media(copy) as protected:
@@ -126,7 +128,8 @@ def _pair_files(originals: Path, copies: Path) -> dict[Path, Path | None]:
 
 
 def _media_in(path: Path) -> list[Path]:
-    return list(filter(is_media, find_files(path))) if path.is_dir() else [path]
+    # A subfolder that was not read is listed too, so that it can't pass unseen.
+    return [each for each in find_files(path) if each.is_dir() or is_media(each)] if path.is_dir() else [path]
 
 
 def _within(path: Path, root: Path) -> Path:

@@ -78,7 +78,16 @@ def _jobs_in(folder: Path, output: Path, output_root: Path) -> Iterator[Job | Ou
         relative = source.relative_to(folder)
         if root in output_root.parents and output_root in (root / relative).parents:
             continue
-        yield _job(source, output / relative) if is_media(source) else Outcome(source, "not_a_photo")
+        if source.is_dir():
+            yield _unread_folder(source)
+        else:
+            yield _job(source, output / relative) if is_media(source) else Outcome(source, "not_a_photo")
+
+
+def _unread_folder(folder: Path) -> Outcome:
+    if os.access(folder, os.R_OK):
+        return Outcome(folder, "not_a_photo", error=f"{folder}: links to a folder above the input, and is not followed")
+    return Outcome(folder, "failed", error=f"{folder}: this folder can't be read")
 
 
 def _job(source: Path, output: Path) -> Job | Outcome:

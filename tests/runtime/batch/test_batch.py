@@ -208,3 +208,31 @@ def test_a_run_that_dies_just_before_its_output_appears_can_be_run_again(protect
         with pytest.raises(ZeroDivisionError):
             run(lark, photos, overwrite=True)
     assert {each.status for each in run(lark, photos, overwrite=True).values()} == {"protected"}
+
+
+def test_linked_subfolders_are_read_and_lead_to_no_harm(protector, photos, tmp_path):
+    (photos / "trip").rename(tmp_path / "card")
+    for name, target in {"trip": "card", "up": ".", "done": "out"}.items():
+        (photos / name).symlink_to(tmp_path / target)
+    (tmp_path / "out").mkdir()
+    for _ in range(2):
+        outcomes = {
+            each.source.relative_to(photos).as_posix(): each
+            for each in Batch([photos], tmp_path / "out").run(protector)
+        }
+    assert statuses(outcomes) == {
+        "a.jpg": ("protected", True),
+        "trip/b.jpg": ("protected", True),
+        "done/a.jpg": ("own_output", False),
+        "done/trip/b.jpg": ("own_output", False),
+        "up": ("not_a_photo", False),
+    }
+    assert "is not followed" in outcomes["up"].error
+
+
+def test_an_output_folder_that_links_back_to_the_originals_replaces_none(protector, photos, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "trip").symlink_to(photos / "trip")
+    before = contents(photos)
+    assert run(protector, photos, output=tmp_path / "out", overwrite=True)["b.jpg"].status == "failed"
+    assert contents(photos) == before
