@@ -53,4 +53,5 @@ class Still:
         if self._decoded is None:
             with decoding(self.name):
                 self._decoded = decode_photo(self._image, self._file)
+            self._image.close()  # frees Pillow's own copy of the pixels
         return self._decoded

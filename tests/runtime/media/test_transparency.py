@@ -116,3 +116,11 @@ def test_one_frame_that_draws_a_face_flattens_a_whole_animation(portrait, file_f
         clip.rewrite(lambda pictures: pictures, file := io.BytesIO())
     alphas = [np.asarray(each.convert("RGBA"))[..., 3] for each in ImageSequence.Iterator(Image.open(file))]
     assert np.array_equal(alphas, [frame[..., 3] | (255 if last == "dithered" else 0) for frame in frames])
+
+
+def test_a_face_that_was_in_the_alpha_is_changed_on_every_background(portrait, protector, tmp_path):
+    (tmp_path / "a.png").write_bytes(encoded([DRAWN_IN_ALPHA["black ink"](portrait)]))
+    protector.protect_file(tmp_path / "a.png", tmp_path / "b.png")
+    on_white, on_black = (on_background(Image.open(tmp_path / "b.png"), each) for each in ("white", "black"))
+    assert np.array_equal(on_white, on_black)
+    assert difference(on_white, protector.look(np.dstack([grey(portrait)] * 3)))[FACE].mean() > 4
