@@ -46,9 +46,14 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
     type=options.FOLDER,
     help="Photos to calibrate an INT8 proposal detector on, which halves its time.",
 )
+@click.option(
+    "--proposals", type=options.FILE, help="Another .keras detector, to propose the faces that MODEL refines."
+)
 @click.option("--tentative-score", type=SCORE, help="The least score of a detection that apply changes.")
 @click.option("--confident-score", type=SCORE, help="The least score of a detection that apply counts as a face.")
-def export(model: Path, output: Path | None, scenes: Path | None, **scores: float | None) -> None:
+def export(
+    model: Path, output: Path | None, scenes: Path | None, proposals: Path | None, **scores: float | None
+) -> None:
     """Turn a trained .keras detector into ONNX files for --detector.
 
     The thresholds are stored in the file. By default they are the bundled detector's.
@@ -57,7 +62,8 @@ def export(model: Path, output: Path | None, scenes: Path | None, **scores: floa
     from auramask_rt.export.detector import export_detector
 
     output = output or model.with_suffix(".onnx")
-    error = export_detector(model, output, scenes, **{name: each for name, each in scores.items() if each is not None})
+    given = {name: score for name, score in scores.items() if score is not None}
+    error = export_detector(model, output, scenes, proposals, **given)
     echo(f"Wrote {output}: largest difference from Keras {error:.1e}")
     echo(f"Wrote {proposal_path(output)}. Keep the two files together.")
 

@@ -21,28 +21,41 @@ from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.media.folders import find_photos, photos_in
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.models.sessions import open_session
-from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE, load_detector, stages_of
+from auramask_rt.train.detector.network import BOX, LANDMARKS, NAME, SCORE, load_detector
 
 TOLERANCE = 0.001
 CALIBRATION_PHOTOS, CALIBRATION_SIZE = 64, (320, 256)
 # Chosen for the bundled weights on their held-out scenes. They are a fair start for others from the same recipe.
-TWO_STAGE_SETTINGS = DetectorSettings(any_angle=True)
+TUNED_SETTINGS = DetectorSettings(
+    proposal_score=0.4,
+    tentative_score=0.52,
+    confident_score=0.88,
+    upright_score=0.95,
+    nested_score=0.8,
+    tracking_score=0.45,
+    new_track_score=0.7,
+    small_face_penalty=0.9,
+    search_turns=True,
+)
 
 
-def export_detector(source: Path, output: Path, scenes: Path | None = None, **thresholds: float) -> float:
+def export_detector(
+    source: Path, output: Path, scenes: Path | None = None, proposals: Path | None = None, **thresholds: float
+) -> float:
     """Write the `.keras` detector `source` as ONNX, and return its largest difference from Keras.
 
-    The refinement network and the thresholds go to `output`, and the proposal network to its `proposal_path`.
+    The network and its thresholds go to `output`, and the proposal detector to the `proposal_path` of that.
 
     Args:
-        scenes: a folder of photos on which to calibrate the proposal network for INT8. Without it, that stays FP32.
+        scenes: a folder of photos on which to calibrate the proposal detector for INT8. Without it, that stays FP32.
+        proposals: another `.keras` detector to propose the faces that `source` refines. By default `source` does both.
         thresholds: fields of `DetectorSettings`, in place of the bundled detector's.
     """
-    proposal, refinement = stages_of(load_detector(source))
-    settings = replace(DetectorSettings() if proposal is refinement else TWO_STAGE_SETTINGS, **thresholds)  # type: ignore[arg-type]
+    refinement, proposal = load_detector(source), load_detector(proposals or source)
+    settings = replace(TUNED_SETTINGS if refinement.name == NAME else DetectorSettings(), **thresholds)  # type: ignore[arg-type]
     calibration = _calibration_planes(photos_in([scenes])) if scenes else None
     with atomic_path(output) as partial:
-        proposer, proposal_error = _checked_graph(proposal, source, partial)
+        proposer, proposal_error = _checked_graph(proposal, proposals or source, partial)
         refiner, refinement_error = _checked_graph(refinement, source, partial)
         onnx.helper.set_model_props(refiner, {METADATA_KEY: settings.to_json()})
         onnx.save(refiner, partial)
@@ -69,10 +82,8 @@ def _checked_graph(network: keras.Model, source: Path, scratch: Path) -> tuple[o
     expected = run(crops.transpose(0, 3, 1, 2))
     # YuNet takes BGR. Turning the first kernel round costs nothing at run time.
     kernel = next(layer.kernel for layer in network.layers if hasattr(layer, "kernel"))
-    for_rgb = kernel.numpy()
-    kernel.assign(for_rgb[:, :, ::-1])
+    kernel.assign(kernel.numpy()[:, :, ::-1])
     model = convert(run, tf.TensorSpec((None, 3, None, None), tf.float32, "input"), source)
-    kernel.assign(for_rgb)
     onnx.save(model, scratch)
     results = open_session(scratch).run(OUTPUTS, {"input": crops[..., ::-1].transpose(0, 3, 1, 2)})
     error = max(float(np.abs(result - expected[name]).max()) for name, result in zip(OUTPUTS, results, strict=True))

@@ -152,11 +152,13 @@ def test_the_shipped_keras_files_still_give_the_bundled_defenses(name):
 
 
 def test_the_shipped_keras_file_still_gives_the_bundled_detector(protector, astronaut, tmp_path):
-    export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx")
+    proposals = ROOT / "train" / "detector-proposals.keras"
+    export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx", proposals=proposals)
     plain, (face,) = Detector(tmp_path / "d.onnx"), protector.detector(astronaut[:240, 100:340])
+    assert plain.settings == protector.detector.settings
     ours, theirs = (each.refine(astronaut[:240, 100:340], face).landmarks for each in (plain, protector.detector))
     assert ours == pytest.approx(theirs, abs=0.01)
-    export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx", BUNDLED_FACES)
+    export_detector(ROOT / "train" / "detector.keras", tmp_path / "d.onnx", BUNDLED_FACES, proposals)
     assert (tmp_path / "d.proposals.onnx").stat().st_size < plain.path.stat().st_size / 3
     assert Detector(tmp_path / "d.onnx")(astronaut)[0].landmarks == pytest.approx(plain(astronaut)[0].landmarks, abs=2)
 

@@ -25,9 +25,13 @@ class DetectorSettings:
     nested_score: float = 0.9
     """The least score of a small detection that lies on a larger face. Below it, it is taken for an ear or a chin."""
     tracking_score: float = 0.5
-    """The least refinement score with which a tentative track goes on."""
-    any_angle: bool = False
-    """Whether the detector has a proposal network of its own, whose landmarks tell a face's angle, whatever it is."""
+    """The least refinement score that confirms a track in a frame where its face was not detected."""
+    new_track_score: float = 0.0
+    """The least score with which a small detection starts a track. A real face has many frames to reach it in."""
+    small_face_penalty: float = 0.0
+    """The share of its gap to `confident_score` that a detection of 16 px loses. Most false positives are small."""
+    search_turns: bool = False
+    """Whether the picture is also searched turned. That needs a refinement network which rejects turned faces."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

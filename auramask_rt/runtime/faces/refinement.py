@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from auramask_rt.runtime.faces.alignment import resample_pyramid, transform
-from auramask_rt.runtime.faces.exposure import brightened
+from auramask_rt.runtime.faces.detector_settings import DetectorSettings
+from auramask_rt.runtime.faces.exposure import brightened, stretched
 from auramask_rt.runtime.faces.face import Face, overlaps
 from auramask_rt.runtime.faces.yunet import YuNetLike
 from auramask_rt.runtime.parallel import parallel_map
@@ -17,24 +18,54 @@ MIDDLE = slice(SIDE // 3, -SIDE // 3, 4)
 MIRRORED = [1, 0, 2, 4, 3]
 # A smaller face has too little detail to tell which way up it is, and a crowd has hundreds of them.
 SMALLEST_TURNED = 32
-LEAN_DEGREES = 8
+LEAN_DEGREES, LEVELLING_VIEWS = 8, 2
+# The second stage's share in a box. It sees one cell's box, where a proposal is the mean of many.
+BOX_SHARE = 0.3
 
 View = tuple[Face, float]
 """A face, and the degrees by which it is turned after its landmarks have been set upright."""
 
 
-def refine_any_angle(
-    network: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], upright_score: float
+def refine_proposals(
+    network: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], settings: DetectorSettings
 ) -> list[Face]:
-    """Refine proposals whose landmarks tell their angle."""
-    refined = view_faces(network, pyramid, [(face, 0) for face in proposals])
-    return [replace(face, score=(face.score + again.score) / 2) for face, again in zip(proposals, refined, strict=True)]
+    """Give each proposal the mean of its own score and the one that `network` gives it upright."""
+    seen = view_faces(network, pyramid, [(face, 0) for face in proposals])
+    faces = [_combined(*pair, settings) for pair in zip(proposals, seen, strict=True)]
+    # A steep lean is underrated, and gives inexact landmarks. Each view shows some more of it.
+    shown = dict(enumerate(proposals))
+    for _ in range(LEVELLING_VIEWS):
+        shown = {
+            index: seen[index]
+            for index, before in shown.items()
+            if seen[index].score >= settings.tentative_score and before.size >= SMALLEST_TURNED
+            if abs(_lean(before, seen[index])) > LEAN_DEGREES
+        }
+        for index, level in zip(
+            shown, view_faces(network, pyramid, [(each, 0) for each in shown.values()]), strict=True
+        ):
+            if level.score >= min(seen[index].score, settings.confident_score):
+                seen[index] = level
+                face = _combined(proposals[index], level, settings)
+                faces[index] = replace(face, landmarks=level.landmarks)
+    return faces
 
 
-def refine_upright(
+def _combined(proposal: Face, seen: Face, settings: DetectorSettings) -> Face:
+    smallness = min(max(2 - 2 * proposal.size / SMALLEST_TURNED, 0), 1)
+    score = (proposal.score + seen.score) / 2
+    score = max(score - settings.small_face_penalty * smallness * max(settings.confident_score - score, 0), 0)
+    return Face(proposal.box + BOX_SHARE * (seen.box - proposal.box), proposal.landmarks, score)
+
+
+def _lean(face: Face, other: Face) -> float:
+    return (face.roll - other.roll + 180) % 360 - 180
+
+
+def refine_with_turned_views(
     network: YuNetLike, proposer: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], upright_score: float
 ) -> list[Face]:
-    """Refine the proposals of a detector that knows only upright faces, such as YuNet.
+    """Refine the proposals of a detector whose score does not tell which way is up, such as YuNet.
 
     Each face gets the mean of its two scores. One that may be turned is also tried at other angles, with the
     quicker `proposer`, and is taken as it was seen there if that scores above `upright_score`.
@@ -51,23 +82,23 @@ def refine_upright(
     best: dict[int, Face] = {}
     for (index, _), face in zip(trials, turned, strict=True):
         if face.score > (best[index].score if index in best else upright_score):
-            best[index] = face
+            best[index] = replace(face, box=proposals[index].box)
     # A turn by a fixed angle leaves the face leaning, and the landmarks of a leaning face are less exact.
     levelled = view_faces(network, pyramid, [(face, 0) for face in best.values()])
     for (index, face), level in zip(best.items(), levelled, strict=True):
-        results[index] = level if level.score > upright_score else face
+        results[index] = replace(level if level.score > upright_score else face, box=proposals[index].box)
     return results
 
 
 def _turns_to_try(face: Face, again: Face, upright_score: float) -> tuple[float, ...]:
-    lean = (face.roll - again.roll + 180) % 360 - 180
+    lean = _lean(face, again)
     # The network underrates a steep lean, and scores the face high all the same.
     levelling = (lean,) if abs(lean) > LEAN_DEGREES and abs(face.roll) > LEAN_DEGREES else ()
     return (*levelling, 90, 180, 270) if max(face.score, again.score) < upright_score else levelling
 
 
 def view_faces(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]) -> list[Face]:
-    """Give each face the score and landmarks that `network` sees in its view. Many views share one run."""
+    """Give each face the score, box and landmarks that `network` sees in its view. Many views share one run."""
     sheets = [views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2)]
     return [face for faces in parallel_map(partial(_view_sheet, network, pyramid), sheets) for face in faces]
 
@@ -84,7 +115,8 @@ def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]
         matrix[:, 2] += (SIDE - 1) / 2 - transform(centre, matrix)
         top, left = np.multiply(divmod(index, columns), SIDE)
         view = resample_pyramid(pyramid, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
-        sheet[top : top + SIDE, left : left + SIDE] = brightened(view, view[MIDDLE, MIDDLE])
+        view = brightened(view, view[MIDDLE, MIDDLE])
+        sheet[top : top + SIDE, left : left + SIDE] = stretched(view, view[MIDDLE, MIDDLE])
         matrix[:, 2] += (left, top)
         matrices.append(matrix)
         boxes.append(np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom))
@@ -93,8 +125,14 @@ def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]
     def seen(face: Face, matrix: np.ndarray, agreeing: np.ndarray) -> Face:
         if not agreeing.any():
             return replace(face, score=0.0)
-        landmarks = transform(points[agreeing.argmax(), 2:][MIRRORED], cv2.invertAffineTransform(matrix))
-        return Face(face.box, landmarks, float(agreeing.max()))
+        best, back = points[agreeing.argmax()], cv2.invertAffineTransform(matrix)
+        # The box is turned back as an ellipse would be, and so stays tight.
+        centre, halves = (
+            transform(best[:2].mean(axis=0), back),
+            np.sqrt((best[1] - best[0]) ** 2 @ back[:, :2].T ** 2) / 2,
+        )
+        box = np.concatenate([centre - halves, centre + halves])
+        return Face(box, transform(best[2:][MIRRORED], back), float(agreeing.max()))
 
     on_each = overlaps(np.reshape(boxes, (-1, 4)), points[:, :2].reshape(-1, 4)) > 0.4
     return list(map(seen, (face for face, _ in views), matrices, scores * on_each))

@@ -13,6 +13,8 @@ from auramask_rt.runtime.parallel import parallel_map
 
 LOST_TRACK_FRAMES = 20
 LOOK_BACK_FRAMES = 15
+# A face of this share of the frame's shorter side is tracked from its first detection, however tentative that is.
+PROMINENT_SHARE = 0.25
 # The detector's landmarks jitter and the flow's don't. The detector has this share at least, and all of it
 # where the two are this many face sizes apart.
 DETECTORS_SHARE, FAR_APART = 0.15, 0.12
@@ -72,7 +74,7 @@ class Tracker:
             if seen := same_face(predicted or track.face, unclaimed):
                 unclaimed.remove(seen)
                 confident = track.confident or self._detector.is_confident(seen)
-                update.tracks.append(Track(_smoothed(predicted, seen), confident))
+                update.tracks.append(replace(self._continued(track, predicted, seen), confident=confident))
                 if confident and not track.confident:
                     update.new.append(update.tracks[-1])
             elif same_face(predicted or track.face, [each.face for each in update.tracks]):
@@ -83,9 +85,12 @@ class Tracker:
                 update.lost.append(track)
             elif predicted:
                 update.rejected.append(track)
-        appeared = [Track(face, self._detector.is_confident(face)) for face in unclaimed]
-        update.tracks += appeared
-        update.new += appeared
+        appeared = [Track(face, self._detector.is_confident(face)) for face in unclaimed if self._starts(face, frame)]
+        # An ear or a cheek of a face that is being tracked passes for a face itself, and would be changed twice.
+        everything = update.tracks + appeared
+        parts = [track for track in everything if not track.confident and _lies_in_any(track, everything)]
+        update.tracks = [track for track in everything if track not in parts]
+        update.new += [track for track in appeared if track not in parts]
         self._tracks, self._previous = list(update.tracks), frame
         return update
 
@@ -94,11 +99,23 @@ class Tracker:
         seen, settings = self._detector.refine(frame, predicted or track.face), self._detector.settings
         if predicted is None:
             return Track(seen, True) if track.confident and seen.score >= settings.tentative_score else None
-        if seen.score >= (settings.proposal_score if track.confident else settings.tracking_score):
-            return Track(_smoothed(predicted, seen), track.confident)
+        if seen.score >= settings.tracking_score:
+            return self._continued(track, predicted, seen)
         if track.confident and track.missed_frames < self._lost_track_frames:
             return Track(predicted, True, track.missed_frames + 1)
         return None
+
+    def _continued(self, track: Track, predicted: Face | None, seen: Face) -> Track:
+        # A weak view that contradicts the flow is usually wrong, as frontal landmarks on a blurred profile are.
+        is_weak = seen.score < min(track.face.score, self._detector.confident_score)
+        may_coast = track.missed_frames < self._lost_track_frames
+        if predicted and is_weak and may_coast and seen.landmark_distance(predicted) > FAR_APART:
+            return Track(predicted, track.confident, track.missed_frames + 1)
+        return Track(_smoothed(predicted, seen), track.confident)
+
+    def _starts(self, face: Face, frame: np.ndarray) -> bool:
+        least = min(self._detector.settings.new_track_score, self._detector.confident_score)
+        return face.score >= least or face.size >= PROMINENT_SHARE * min(frame.shape[:2])
 
 
 def track_faces(
@@ -113,7 +130,12 @@ def track_faces(
     tracker = Tracker(detector)
     waiting: deque[tuple[np.ndarray, list[Track]]] = deque()
     unsupported: list[Track] = []
-    for frame, detections in parallel_map(lambda frame: (frame, detector.detect_in_frame(frame)), frames):
+
+    def detected(numbered: tuple[int, np.ndarray]) -> tuple[np.ndarray, list[Face]]:
+        index, frame = numbered
+        return frame, detector.detect_in_frame(frame, index)
+
+    for frame, detections in parallel_map(detected, enumerate(frames)):
         update = tracker.update(frame, tracker.predict(frame), detections)
         # What passes for a face in one frame, and in neither of its neighbours, would only flash a mark.
         for track in set(unsupported) & set(update.rejected):
@@ -143,6 +165,12 @@ def _follow_back(
             break
         frame, count = before, count + 1
     return count
+
+
+def _lies_in_any(track: Track, tracks: list[Track]) -> bool:
+    face = track.face
+    larger = np.array([each.face.box for each in tracks if each.face.size > face.size]).reshape(-1, 4)
+    return bool(((larger[:, :2] < face.centre) & (face.centre < larger[:, 2:])).all(axis=1).any())
 
 
 def _smoothed(predicted: Face | None, seen: Face) -> Face:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class Live:
             raise AurartError("a whole frame is given for still photos only")
         self._protector, self._allow_no_face, self._hold_seconds = protector, allow_no_face, hold_seconds
         self._tracker = Tracker(protector.detector)
+        self._frame_indices = count()
         self._key = np.empty(0)
         self._last: LiveFrame | None = None
         self._awaited, self._awaited_until = 0, 0.0
@@ -82,7 +84,7 @@ class Live:
         try:
             with ThreadPoolExecutor(1) as other_core:
                 meanwhile = other_core.submit(self._render_predicted, frame)
-                detections = self._protector.detector.detect_in_frame(frame)
+                detections = self._protector.detector.detect_in_frame(frame, next(self._frame_indices))
             predictions, image = meanwhile.result()
             update = self._tracker.update(frame, predictions, detections)
             if not (held := self._reason_to_hold(update, captured)):

@@ -10,7 +10,13 @@ from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.progress import tracked
-from auramask_rt.train.detector.labels import COLUMNS, label_crop, label_portrait, label_scene, with_hard_negatives
+from auramask_rt.train.detector.labels import (
+    label_background,
+    label_crop,
+    label_portrait,
+    label_scene,
+    with_hard_negatives,
+)
 from auramask_rt.train.detector.recipe import DetectorRecipe
 from auramask_rt.train.detector.scene import Scene
 from auramask_rt.train.detector.tiles import Material
@@ -27,7 +33,7 @@ def load_material(recipe: DetectorRecipe, run: RunFolder) -> Material:
         return with_hard_negatives(label_scene(pixels, *annotations[path], teacher), pixels, miner)
 
     def background(_: Path, pixels: np.ndarray) -> np.ndarray:
-        return with_hard_negatives(with_hard_negatives(np.empty((0, COLUMNS)), pixels, teacher), pixels, miner)
+        return label_background(pixels, [teacher, miner])
 
     def for_training(paths: list[Path]) -> list[Path]:
         return [path for index, path in enumerate(paths) if not recipe.hold_out_every or index % recipe.hold_out_every]

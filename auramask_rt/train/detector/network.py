@@ -1,6 +1,6 @@
-"""The built-in face detector: two small single-shot networks of one design, each with a feature pyramid.
+"""The built-in face detector: a small single-shot network with a feature pyramid.
 
-Their convolutions are all dense. For the same arithmetic a CPU runs and trains them far faster than depthwise ones.
+Its convolutions are all dense. For the same arithmetic a CPU runs and trains them far faster than depthwise ones.
 """
 
 from pathlib import Path
@@ -17,30 +17,20 @@ from auramask_rt.train.storage.keras_file import load_network
 # Each cell predicts a logit, then a box and five landmarks in YuNet's encoding.
 SCORE, BOX, LANDMARKS = slice(0, 1), slice(1, 5), slice(5, 15)
 PYRAMID_WIDTH = 48
-NAME, STAGES = "detector", ("proposal", "refinement")
-
-
-def build_detector() -> keras.Model:
-    """Build the proposal network, for faces at any angle, and the refinement network, for upright ones."""
-    images = keras.Input((None, None, 3), name="images")
-    return keras.Model(images, [grid for name in STAGES for grid in _build_stage(name)(images)], name=NAME)
+# Up to release 0.2.1 the network had the second name. It was not taught to reject turned faces.
+NAME, EARLIER_NAME = "face_detector", "detector"
 
 
 def load_detector(path: Path) -> keras.Model:
     """Load a `.keras` file that `aurart detector train` wrote."""
-    detector = load_network(path)
-    if detector.name != NAME:
+    network = load_network(path)
+    if network.name not in (NAME, EARLIER_NAME):
         raise AurartError(f"{path}: not a network from `aurart detector train`")
-    return detector
+    return network
 
 
-def stages_of(detector: keras.Model) -> list[keras.Model]:
-    """Give the proposal and the refinement network. Up to release 0.2.1 one network did both jobs."""
-    return [layer for layer in detector.layers if layer.name in STAGES] or [detector, detector]
-
-
-def _build_stage(name: str) -> keras.Model:
-    """RGB in [0, 255], with sides that are multiples of 32, to a map of cells for each stride."""
+def build_detector() -> keras.Model:
+    """Build the network. It maps RGB in [0, 255], with sides that are multiples of 32, to cells at each stride."""
     images = keras.Input((None, None, 3), name="images")
     x = LIGHT.convolve(layers.Rescaling(1 / 128, -1)(images), 24, kernel=6, stride=4)
     x = LIGHT.residual_stack(x, x, 1)
@@ -63,4 +53,4 @@ def _build_stage(name: str) -> keras.Model:
         head = layers.Conv2D(LANDMARKS.stop, 1, name=f"head_{stride}")
         maps.insert(0, head(coarser))
         head.set_weights([np.zeros(head.kernel.shape, np.float32), prior])
-    return keras.Model(images, maps, name=name)
+    return keras.Model(images, maps, name=NAME)

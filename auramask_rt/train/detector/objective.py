@@ -1,17 +1,16 @@
 """The output that each cell of a tile should give, and the loss for giving another."""
 
-import keras
 import numpy as np
 from keras import ops
 
-from auramask_rt.runtime.faces.detector import LARGEST_FACE
+from auramask_rt.runtime.faces.proposals import LARGEST_FACE
 from auramask_rt.runtime.faces.yunet import STRIDES
-from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE, stages_of
+from auramask_rt.train.detector.network import BOX, LANDMARKS, SCORE
 from auramask_rt.train.detector.scene import Label, Scene
 from auramask_rt.train.detector.tiles import SMALLEST_FACE, TILE
 from auramask_rt.train.targets.onnx_operators import Tensor
 
-FIGURES = tuple(f"{stage}_{term}" for stage in ("proposal", "refinement") for term in ("score", "box", "landmarks"))
+FIGURES = ("score", "box", "landmarks")
 # The sizes of face that each stride answers for. They overlap, so that no size falls between two.
 SIZES = {8: (SMALLEST_FACE - 1, 44), 16: (36, 88), 32: (72, 1.3 * LARGEST_FACE)}
 
@@ -55,60 +54,15 @@ def encode(tile: Scene) -> tuple[np.ndarray, np.ndarray]:
     return wanted, weights
 
 
-def turn_targets(wanted: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Give a batch's targets as `encode` would for its tiles after a quarter turn anticlockwise."""
-    grids = (np.flatnonzero(stride == STRIDE).reshape(TILE // stride, -1) for stride in STRIDES)
-    cells = np.concatenate([np.rot90(grid).ravel() for grid in grids])
-    # x takes y's value, and y is measured back from the cell's last pixel. Width and height only change places.
-    channels = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13]
-    is_y = np.isin(range(LANDMARKS.stop), [2, 6, 8, 10, 12, 14])
-    wanted, weights = (ops.take(ops.take(each, cells, axis=1), channels, axis=2) for each in (wanted, weights))
-    return ops.where(is_y, (1 - 1 / STRIDE).astype(np.float32) - wanted, wanted), weights
-
-
-class BothStages(keras.Model):
-    """Shows tiles to the refinement network as they are, and to the proposal network at every quarter turn."""
-
-    def __init__(self, detector: keras.Model) -> None:
-        super().__init__(name="both_stages")
-        self.proposal, self.refinement = stages_of(detector)
-        self.built = True
-
-    def call(self, images: Tensor, training: bool = False) -> tuple[list[Tensor], list[Tensor]]:
-        """Give each network's maps. The proposal network's are in the order in which `detection_loss` takes them."""
-        images = ops.cast(images, "float32")
-        parts = [images[turns::4] for turns in range(4)]
-        for first in range(1, 4):
-            parts[first:] = [ops.flip(ops.transpose(part, (0, 2, 1, 3)), axis=1) for part in parts[first:]]
-        return self.proposal(ops.concatenate(parts), training=training), self.refinement(images, training=training)
-
-
 def detection_loss(
-    maps: tuple[list[Tensor], list[Tensor]], batch: dict[str, Tensor]
+    maps: list[Tensor], batch: dict[str, Tensor], smallest_face: float = 0
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """Give the total loss for the output of `BothStages`, and its terms by their names in `FIGURES`."""
-    wanted, weights = batch["wanted"], batch["weights"]
-    parts = [(wanted[turns::4], weights[turns::4]) for turns in range(4)]
-    for first in range(1, 4):
-        parts[first:] = [turn_targets(*part) for part in parts[first:]]
-    turned_wanted, turned_weights = (ops.concatenate(list(column)) for column in zip(*parts, strict=True))
-    terms = _terms(maps[0], turned_wanted, turned_weights) + _terms(maps[1], *_upright_only(wanted, weights))
-    return sum(terms), dict(zip(FIGURES, terms, strict=True))
+    """Give the loss of the network's output `maps`, and its terms by their names in `FIGURES`.
 
-
-def _upright_only(wanted: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Faces turned by over 80 degrees become negatives, so that a high score also says which way is up."""
-    down = ops.matmul(wanted, _DOWN.astype(np.float32))
-    cosine = down[..., 1:] / (ops.norm(down, axis=-1, keepdims=True) + 1e-6)
-    # Refinement enlarges small faces, so it need not spend anything on them.
-    large = ops.max(wanted[..., BOX][..., 2:], axis=-1, keepdims=True) > np.log(20 / STRIDE).astype(np.float32)
-    counts = ops.cast((wanted[..., SCORE] == 0) | (large & (cosine > np.cos(np.radians(60)))), "float32")
-    overturned = ops.cast(large & (cosine < np.cos(np.radians(80))), "float32") * wanted[..., SCORE]
-    score_weights = weights[..., SCORE] * counts + 0.5 * overturned
-    return wanted * counts, ops.concatenate([score_weights, weights[..., SCORE.stop :] * counts], axis=-1)
-
-
-def _terms(maps: list[Tensor], wanted: Tensor, weights: Tensor) -> list[Tensor]:
+    Args:
+        smallest_face: faces of fewer pixels are neither positives nor negatives.
+    """
+    wanted, weights = _upright_only(batch["wanted"], batch["weights"], smallest_face)
     cells = [
         ops.reshape(grid, (-1, (TILE // stride) ** 2, LANDMARKS.stop))
         for grid, stride in zip(maps, STRIDES, strict=True)
@@ -121,8 +75,22 @@ def _terms(maps: list[Tensor], wanted: Tensor, weights: Tensor) -> list[Tensor]:
     errors = ops.abs(output - wanted) * weights
     # Even a face whose landmarks are a guess teaches which way is up.
     direction = ops.abs(ops.matmul(output - wanted, _DOWN.astype(np.float32))) * weights[..., BOX][..., :1]
-    return [
+    terms = [
         ops.sum(surprise * focus * weights[..., SCORE]) / faces,
         ops.sum(errors[..., BOX]) / faces,
         (0.6 * ops.sum(errors[..., LANDMARKS]) + 0.5 * ops.sum(direction)) / faces,
     ]
+    return sum(terms), dict(zip(FIGURES, terms, strict=True))
+
+
+def _upright_only(wanted: Tensor, weights: Tensor, smallest_face: float) -> tuple[Tensor, Tensor]:
+    """Faces turned by over 80 degrees become negatives, so that a high score also says which way is up."""
+    down = ops.matmul(wanted, _DOWN.astype(np.float32))
+    cosine = down[..., 1:] / (ops.norm(down, axis=-1, keepdims=True) + 1e-6)
+    large = ops.exp(ops.max(wanted[..., BOX][..., 2:], axis=-1, keepdims=True)) > (smallest_face / STRIDE).astype(
+        np.float32
+    )
+    counts = ops.cast((wanted[..., SCORE] == 0) | (large & (cosine > np.cos(np.radians(60)))), "float32")
+    overturned = ops.cast(large & (cosine < np.cos(np.radians(80))), "float32") * wanted[..., SCORE]
+    score_weights = weights[..., SCORE] * counts + 0.5 * overturned
+    return wanted * counts, ops.concatenate([score_weights, weights[..., SCORE.stop :] * counts], axis=-1)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from auramask_rt.train.recipe import Paths, Schedule
 
@@ -23,6 +23,8 @@ class DetectorRecipe(Schedule):
     """The detector that gives all landmarks, and the portraits' boxes."""
     hold_out_every: Annotated[int, Field(ge=2)] | None = None
     """Keep every nth scene and background out of training, starting with the first, to choose thresholds on."""
+    smallest_face: NonNegativeFloat = 0
+    """Faces of fewer pixels are not learnt. A network that will only refine sees small faces enlarged."""
     start_from: Path | None = None
     """A `.keras` detector whose weights the run starts with."""
     precision: Literal["float32"] = "float32"

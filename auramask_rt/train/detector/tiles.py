@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.detector import LARGEST_FACE
+from auramask_rt.runtime.faces.proposals import LARGEST_FACE
 from auramask_rt.train.detector.blending import blend_patch, fill_void, swap_face
 from auramask_rt.train.detector.photometry import degraded, log_uniform, recoloured, relit
 from auramask_rt.train.detector.scene import Label, Scene

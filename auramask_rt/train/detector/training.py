@@ -7,8 +7,8 @@ import keras
 import numpy as np
 
 from auramask_rt.train.detector.material import load_material
-from auramask_rt.train.detector.network import build_detector, load_detector, stages_of
-from auramask_rt.train.detector.objective import FIGURES, BothStages, detection_loss, encode
+from auramask_rt.train.detector.network import build_detector, load_detector
+from auramask_rt.train.detector.objective import FIGURES, detection_loss, encode
 from auramask_rt.train.detector.recipe import DetectorRecipe
 from auramask_rt.train.detector.tiles import Tiles
 from auramask_rt.train.devices import placed
@@ -21,11 +21,14 @@ def train_detector(recipe: DetectorRecipe, output: Path) -> None:
     """Train, or resume, and keep the latest detector in the `.keras` file `output`."""
     with placed(recipe):
         run = RunFolder(output, recipe)
-        detector = initial_detector(recipe)
+        keras.utils.set_random_seed(recipe.seed)
+        detector = build_detector()
+        if recipe.start_from:
+            detector.set_weights(load_detector(recipe.start_from).get_weights())
         tiles = Tiles(load_material(recipe, run))
         fit(
-            BothStages(detector),
-            detection_loss,
+            detector,
+            partial(detection_loss, smallest_face=recipe.smallest_face),
             FIGURES,
             partial(draw_batch, tiles, recipe.batch_size),
             recipe,
@@ -34,19 +37,9 @@ def train_detector(recipe: DetectorRecipe, output: Path) -> None:
         )
 
 
-def initial_detector(recipe: DetectorRecipe) -> keras.Model:
-    """Build the detector with the weights that the run starts from."""
-    keras.utils.set_random_seed(recipe.seed)
-    detector = build_detector()
-    if recipe.start_from:
-        for stage, earlier in zip(stages_of(detector), stages_of(load_detector(recipe.start_from)), strict=True):
-            stage.set_weights(earlier.get_weights())
-    return detector
-
-
 def draw_batch(tiles: Tiles, size: int, random: np.random.Generator) -> Batch:
     """Draw `size` tiles, with the outputs wanted for them."""
     drawn = [tiles.draw(random) for _ in range(size)]
     wanted, weights = zip(*map(encode, drawn), strict=True)
-    images = np.stack([tile.pixels for tile in drawn])
+    images = np.stack([tile.pixels for tile in drawn]).astype(np.float32)
     return {"images": images, "wanted": np.stack(wanted), "weights": np.stack(weights)}

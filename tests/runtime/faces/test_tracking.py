@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,19 +9,15 @@ from hypothesis import strategies as st
 from auramask_rt import Protector
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.optical_flow import follow_flow
-from auramask_rt.runtime.faces.tracker import LOOK_BACK_FRAMES, LOST_TRACK_FRAMES, track_faces
+from auramask_rt.runtime.faces.tracker import LOOK_BACK_FRAMES, LOST_TRACK_FRAMES, Tracker, track_faces
 from tests.videos import panning
 
 
 def blind_in(monkeypatch, frames, indices):
     """The detector sees nothing in these frames, even when it refines."""
-    unseen, detect_in_frame, refine = (
-        {id(frames[index]) for index in indices},
-        Detector.detect_in_frame,
-        Detector.refine,
-    )
+    unseen, detect, refine = {id(frames[index]) for index in indices}, Detector.detect_in_frame, Detector.refine
     monkeypatch.setattr(
-        Detector, "detect_in_frame", lambda self, frame: [] if id(frame) in unseen else detect_in_frame(self, frame)
+        Detector, "detect_in_frame", lambda self, frame, at: [] if id(frame) in unseen else detect(self, frame, at)
     )
     monkeypatch.setattr(
         Detector,
@@ -94,7 +91,42 @@ def test_frames_are_read_only_a_little_ahead(protector):
 def test_a_one_frame_false_positive_is_dropped_and_a_glimpse_between_cuts_is_kept(protector, astronaut, monkeypatch):
     frames = [astronaut[300:500, 100:340].copy() for _ in range(3)]
     tentative = replace(protector.detector(astronaut[:200, 100:340])[0], score=0.7)
-    monkeypatch.setattr(Detector, "detect_in_frame", lambda _, frame: [tentative] if frame is frames[1] else [])
+    monkeypatch.setattr(Detector, "detect_in_frame", lambda _, frame, at: [tentative] if frame is frames[1] else [])
     assert faces_in(protector.detector, frames) == [[], [], []]
     frames[1] = astronaut[:200, 100:340].copy()
     assert faces_in(protector.detector, frames) == [[], [tentative], []]
+
+
+def test_a_tentative_detection_on_a_tracked_face_is_not_tracked(protector, astronaut):
+    frame, tracker = astronaut[:200, 100:340], Tracker(protector.detector)
+    (face,) = protector.detector(frame)
+    cheek = replace(face.transformed(cv2.getRotationMatrix2D(tuple(face.centre + 25), 0, 0.5)), score=0.7)
+    tracker.update(frame, {}, [face])
+    assert len(tracker.update(frame, tracker.predict(frame), [cheek]).tracks) == 1
+
+
+def test_a_weak_detection_starts_a_track_only_if_it_is_prominent(protector, astronaut):
+    weak = replace(protector.detector(astronaut)[0], score=protector.detector.settings.tentative_score)
+    assert not Tracker(protector.detector).update(np.tile(astronaut, (2, 2, 1)), {}, [weak]).tracks
+    assert Tracker(protector.detector).update(astronaut[:240], {}, [weak]).tracks
+
+
+def test_a_weak_view_neither_moves_a_track_nor_keeps_it_for_ever(protector, astronaut, monkeypatch):
+    frame, tracker = astronaut[:200, 100:340], Tracker(protector.detector, lost_track_frames=3)
+    (face,) = protector.detector(frame)
+    score = protector.detector.settings.tracking_score - 0.01
+    monkeypatch.setattr(Detector, "refine", lambda *_: replace(face, landmarks=face.landmarks + 20, score=score))
+    tracker.update(frame, {}, [face])
+    *held, last = (tracker.update(frame, tracker.predict(frame), []) for _ in range(4))
+    assert all(update.tracks[0].face.landmarks == pytest.approx(face.landmarks, abs=0.1) for update in held)
+    assert (len(last.tracks), len(last.lost)) == (0, 1)
+
+
+@pytest.mark.parametrize(("score", "moved_by"), [(0.6, 0), (0.95, 15)])
+def test_only_a_confident_detection_overrules_the_flow(protector, astronaut, score, moved_by):
+    frame, tracker = astronaut[:200, 100:340], Tracker(protector.detector)
+    (face,) = protector.detector(frame)
+    tracker.update(frame, {}, [face])
+    elsewhere = replace(face, landmarks=face.landmarks + 15, score=score)
+    (track,) = tracker.update(frame, tracker.predict(frame), [elsewhere]).tracks
+    assert track.face.landmarks == pytest.approx(face.landmarks + moved_by, abs=0.1)

@@ -2,7 +2,6 @@ import json
 import shutil
 
 import cv2
-import keras
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +10,7 @@ from PIL import Image
 
 from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE
 from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, Detector
-from auramask_rt.train.detector.objective import ORIGINS, STRIDE, BothStages, detection_loss, encode, turn_targets
+from auramask_rt.train.detector.objective import ORIGINS, STRIDE, detection_loss, encode
 from auramask_rt.train.detector.scene import Label, Scene
 from auramask_rt.train.detector.tiles import Material, Tiles
 from auramask_rt.train.detector.training import draw_batch
@@ -41,37 +40,17 @@ def test_every_face_has_cells_that_decode_to_it(size, x, y, degrees, flip):
     assert landmarks[0, 0] < landmarks[1, 0]
 
 
-def quarter_turned(tile):
-    return tile.viewed(np.full(2, 79.5), np.full(2, 79.5), np.array([[0.0, 1], [-1, 0]]), 160)
-
-
-@pytest.mark.parametrize("size", [15, 41, 100])
-def test_turned_targets_are_those_of_the_turned_tile(size):
-    tile = tile_with_face(size, 50.3, 71.2, 20)
-    assert np.array_equal(quarter_turned(tile).pixels, np.rot90(tile.pixels))
-    wanted, weights = (np.array(each)[0] for each in turn_targets(*(each[None] for each in encode(tile))))
-    expected, expected_weights = encode(quarter_turned(tile))
-    assert weights == pytest.approx(expected_weights)
-    assert wanted * weights == pytest.approx(expected * weights, abs=1e-5)
-
-
-def test_the_proposal_network_sees_each_quarter_turn_that_the_loss_expects():
-    images = keras.Input((160, 160, 3))
-    tile = tile_with_face(41, 50.3, 71.2, 10)
-    shown, _ = BothStages(keras.Model(images, keras.layers.Identity()(images)))(np.stack([tile.pixels] * 4))
-    assert np.array_equal(shown, [np.rot90(tile.pixels, turns) for turns in range(4)])
-
-    def perfect_maps(tiles):
-        wanted = np.stack([encode(each)[0] for each in tiles])
-        wanted[..., 0] = 60 * wanted[..., 0] - 30
-        return np.split(wanted, [400, 500], axis=1)
-
-    turns = [tile]
-    for _ in range(3):
-        turns.append(quarter_turned(turns[-1]))
-    batch = {name: np.stack([each] * 4) for name, each in zip(("wanted", "weights"), encode(tile), strict=True)}
-    assert detection_loss((perfect_maps(turns), perfect_maps([tile] * 4)), batch)[0] < 1e-4
-    assert detection_loss((perfect_maps([tile] * 4), perfect_maps([tile] * 4)), batch)[0] > 1
+@pytest.mark.parametrize(("degrees", "is_face"), [(0, True), (45, True), (-90, False), (180, False)])
+def test_a_turned_face_is_a_negative(degrees, is_face):
+    wanted, weights = (each[None] for each in encode(tile_with_face(41, 50, 70, degrees)))
+    firing, silent = wanted.copy(), wanted.copy()
+    firing[..., 0], silent[..., 0] = 60 * wanted[..., 0] - 30, -30
+    right, wrong = (
+        float(detection_loss(np.split(output, [400, 500], axis=1), {"wanted": wanted, "weights": weights})[0])
+        for output in ((firing, silent) if is_face else (silent, firing))
+    )
+    assert right < 1e-4
+    assert wrong > 1
 
 
 def test_tiles_repeat_with_their_seed_and_leave_their_sources_alone():
