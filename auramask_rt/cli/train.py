@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_training
 from auramask_rt.runtime.looks import LOOKS
+from auramask_rt.train.names import ARCHITECTURES, ProtectionLoss, TrainingPrecision
 
 
 @click.command()
@@ -16,7 +17,7 @@ from auramask_rt.runtime.looks import LOOKS
 @click.option("--kind", type=click.Choice(["face", "frame"]), help="frame is the paper's kind.  [default: face]")
 @click.option(
     "--arch",
-    type=click.Choice(["unet", "vnet", "r2unet", "attention-unet", "resunet-a"]),
+    type=click.Choice(ARCHITECTURES),
     help="The network.  [default: vnet]",
 )
 @click.option("--look", "looks", multiple=True, metavar="NAME", help="A look to train under, or 'any'. Repeatable.")
@@ -28,13 +29,17 @@ from auramask_rt.runtime.looks import LOOKS
     "targets",
     multiple=True,
     metavar="FILE|NAME",
-    help=f"{options.RECOGNISER_HELP}  [default: ArcFace and VGG-Face]",
+    help=f"{options.RECOGNISER_HELP}  [default: bundled; for a frame defense, ArcFace and VGG-Face]",
 )
-@click.option("--protection", type=click.Choice(["fe", "fea", "feat"]), help="The protection loss.  [default: feat]")
+@click.option(
+    "--protection",
+    type=click.Choice(get_args(ProtectionLoss)),
+    help="One of the paper's protection losses.  [default: a margin; for a frame defense, feat]",
+)
 @click.option("--validation-share", type=float, help="The share of the photos to hold out, such as 0.1.  [default: 0]")
 @click.option(
     "--precision",
-    type=click.Choice(["float32", "mixed_float16", "mixed_bfloat16"]),
+    type=click.Choice(get_args(TrainingPrecision)),
     help="Of the defense's layers.  [default: float32]",
 )
 @options.detector_source
@@ -69,8 +74,12 @@ def train(
     from auramask_rt.train.defense import train_defense
 
     click.echo(f"Checkpoints, samples.png and TensorBoard's logs go to {output.with_suffix('.run')}", err=True)
-    metadata = train_defense(settings, output)
-    return click.echo(f"Wrote {output} after {metadata.steps} steps. Next: aurart export {output}")
+    trained = train_defense(settings, output)
+    if trained.held_out:
+        click.echo(
+            "On held-out photos: " + ", ".join(f"{name} {value:.3f}" for name, value in trained.held_out.items())
+        )
+    return click.echo(f"Wrote {output} after {trained.steps} steps. Next: aurart export {output}")
 
 
 def _sweep(runs: Any, ray: str | None) -> None:

@@ -1,4 +1,4 @@
-"""The training loop of both the defense and the detector."""
+"""The training loop of the defenses, the recogniser and the detector."""
 
 import math
 import time
@@ -13,8 +13,8 @@ import keras
 import numpy as np
 from keras import ops
 from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
+from auramask_rt.runtime import progress as reports
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.train.optimizer import OPTIMIZERS
@@ -25,7 +25,10 @@ from auramask_rt.train.targets.onnx_operators import Tensor
 Batch = dict[str, np.ndarray]
 Objective = Callable[[Any, dict[str, Tensor]], tuple[Tensor, dict[str, Tensor]]]
 """From the network's output and the batch to the loss, and the figures to show."""
+Preparation = Callable[[dict[str, Tensor]], dict[str, Tensor]]
+"""Work on a batch that is done on the device, before the network sees its `images`."""
 
+TASK = "Training"
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
 VALIDATION_BATCHES = 4
@@ -34,23 +37,27 @@ VALIDATION_BATCHES = 4
 class _Trainer(keras.Model):
     """Gives an objective to Keras's own training step, which every backend has."""
 
-    def __init__(self, network: keras.Model, objective: Objective, figures: tuple[str, ...]) -> None:
-        super().__init__(name="trainer")
+    def __init__(
+        self, network: keras.Model, objective: Objective, figures: tuple[str, ...], prepare: Preparation
+    ) -> None:
+        super().__init__(name="trainer", dtype="float32")
+        self.prepare = prepare
         self.network = network
         self.objective = objective
         self.trackers = [keras.metrics.Mean(name=name) for name in figures]
         self.built = True
 
     def call(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        return self.network(batch["images"], training=training)
+        batch = self.prepare(batch)
+        return self.network(batch["images"], training=training), batch
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        loss, figures = self.objective(y_pred, x)
+        loss, figures = self.objective(*y_pred)
         for tracker in self.trackers:
             tracker.update_state(ops.stop_gradient(figures[tracker.name]))
-        return loss
+        return loss + sum(self.losses)
 
 
 def share_done(schedule: Schedule, progress: Progress) -> float:
@@ -75,9 +82,11 @@ def fit(
     run: RunFolder,
     on_checkpoint: Callable[[], None],
     draw_held_out: Callable[[np.random.Generator], Batch] | None = None,
-) -> None:
-    """Train `network` from where `run` stopped to the end of `schedule`."""
-    trainer = _Trainer(network, objective, figures)
+    *,
+    prepare: Preparation = dict,
+) -> dict[str, float]:
+    """Train `network` from where `run` stopped to the end of `schedule`, and return the held-out figures."""
+    trainer = _Trainer(network, objective, figures, prepare)
     optimizer = OPTIMIZERS[schedule.optimizer](schedule.learning_rate, weight_decay=schedule.weight_decay)
     if schedule.precision == "mixed_float16":
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
@@ -107,7 +116,6 @@ def fit(
     with (
         closing(parallel_map(batch_for, count(progress.step))) as batches,
         SummaryWriter(str(run.logs.absolute()), purge_step=progress.step + 1) as log,
-        tqdm(total=schedule.steps, initial=progress.step, mininterval=1) as bar,
     ):
         while share_done(schedule, progress) < 1:
             optimizer.learning_rate = rate = learning_rate(schedule, progress)
@@ -119,13 +127,13 @@ def fit(
             recent.append(latest)
             for name, value in (latest | {"learning_rate": rate}).items():
                 log.add_scalar(f"training/{name}", value, progress.step)
-            bar.set_postfix({name: f"{fmean(each[name] for each in recent):.3f}" for name in latest}, refresh=False)
-            bar.update()
+            means = ", ".join(f"{name} {fmean(each[name] for each in recent):.3f}" for name in latest)
+            reports.report(reports.Progress(TASK, progress.step, schedule.steps, means))
             if progress.seconds - saved_at >= CHECKPOINT_SECONDS:
                 checkpoint()
                 saved_at = progress.seconds
-        if held_out := checkpoint():
-            bar.write("On held-out photos: " + ", ".join(f"{name} {value:.3f}" for name, value in held_out.items()))
+        reports.report(reports.Progress(TASK, progress.step, schedule.steps, finished=True))
+        return checkpoint()
 
 
 def _validate(trainer: _Trainer, draw: Callable[[np.random.Generator], Batch], seed: int) -> dict[str, float]:

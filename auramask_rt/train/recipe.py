@@ -1,8 +1,8 @@
 """What a training run is told."""
 
-from itertools import pairwise
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     Field,
@@ -15,8 +15,10 @@ from pydantic import (
 )
 
 from auramask_rt.runtime.defenses.frame import PAPER_EYE_DISTANCE, PAPER_SIDE
-from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS
-from auramask_rt.train.settings import Section, load_settings, read_settings
+from auramask_rt.runtime.faces.recogniser import BUNDLED_NAME
+from auramask_rt.runtime.looks import DEFAULT_LOOK, LOOKS, NO_LOOK
+from auramask_rt.train.names import ArchitectureName, ProtectionLoss, TrainingPrecision
+from auramask_rt.train.settings import Section, check_settings, load_settings, read_settings
 
 ANY_LOOK = "any"
 PAPER_TARGETS = [Path("ArcFace"), Path("VGG-Face")]
@@ -37,12 +39,14 @@ class Schedule(Section):
     weight_decay: NonNegativeFloat = 0.05
     seed: NonNegativeInt = 0
     decay: Literal["linear", "none"] = "linear"
-    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    precision: TrainingPrecision = "float32"
     data_parallel: bool = False
 
 
 class Architecture(Section):
-    name: Literal["unet", "vnet", "r2unet", "attention-unet", "resunet-a"] = "vnet"
+    """An encoder-decoder, with a width and a count of convolutions for each level, finest first."""
+
+    name: ArchitectureName = "vnet"
     widths: Widths = [16, 32, 64, 96, 128]
     convolutions: list[PositiveInt] = [1, 1, 2, 2, 2]
     recurrences: PositiveInt = 2
@@ -55,7 +59,16 @@ class Architecture(Section):
         return self
 
 
+class DecoderArchitecture(Architecture):
+    """The decoder of a face defense, with a level for each of the recogniser's stages."""
+
+    widths: Widths = [32, 64, 128, 160]
+    convolutions: list[PositiveInt] = [1, 2, 2, 2]
+
+
 class PaperArchitecture(Architecture):
+    """The paper's sizes."""
+
     widths: Widths = [64, 128, 256, 512, 512]
     convolutions: list[PositiveInt] = [1, 2, 3, 3, 3]
 
@@ -86,14 +99,29 @@ class Aesthetics(Section):
         return {name: weight for name, weight in (self.model_dump(exclude={"custom"}) | self.custom).items() if weight}
 
 
-class FaceAesthetics(Aesthetics):
+class BoundedAesthetics(Aesthetics):
+    """The aesthetic weights of a face defense with `bounds`."""
+
     ssim: NonNegativeFloat = 0.6
     blemish: NonNegativeFloat = 0.9
     strain: NonNegativeFloat = 5.0
     shared: NonNegativeFloat = 250.0
 
 
+class FaceAesthetics(Aesthetics):
+    """The aesthetic weights of a face defense."""
+
+    ssim: NonNegativeFloat = 2.0
+    mse: NonNegativeFloat = 60.0
+    blemish: NonNegativeFloat = 0.5
+    strain: NonNegativeFloat = 3.0
+    shared: NonNegativeFloat = 150.0
+    size: NonNegativeFloat = 0.5
+
+
 class FrameAesthetics(Aesthetics):
+    """The aesthetic weights of a frame defense."""
+
     ssim: NonNegativeFloat = 1.5
     mse: NonNegativeFloat = 60.0
 
@@ -106,13 +134,23 @@ class Margin(Section):
     weight: PositiveFloat = 2.0
 
 
+class Share(NamedTuple):
+    """One target's part of each batch, and its weight in the protection loss."""
+
+    target: Path
+    pictures: slice
+    weight: float
+
+
 class DefenseRecipe(Schedule):
+    """What the recipes of all defenses have."""
+
     kind: str
     data: Paths
     targets: Paths = PAPER_TARGETS
     looks: Annotated[list[str], Field(min_length=1)] = [DEFAULT_LOOK]
     detector: str | None = None
-    protection: Literal["fe", "fea", "feat"] = "feat"
+    protection: ProtectionLoss = "feat"
     margin: Margin | None = None
     every_target: bool = False
     """Each picture meets every target and the terms are summed, as in the paper. Otherwise it meets one."""
@@ -122,8 +160,10 @@ class DefenseRecipe(Schedule):
     @field_validator("looks")
     @classmethod
     def _known_looks(cls, looks: list[str]) -> list[str]:
-        if unknown := set(looks) - {*LOOKS, ANY_LOOK}:
-            raise ValueError(f"no look is called {min(unknown)!r}; choose from {', '.join(LOOKS)} or {ANY_LOOK}")
+        if unknown := set(looks) - {*LOOKS, NO_LOOK, ANY_LOOK}:
+            raise ValueError(
+                f"no look is called {min(unknown)!r}; choose from {', '.join(LOOKS)}, {NO_LOOK} or {ANY_LOOK}"
+            )
         return looks
 
     @model_validator(mode="after")
@@ -136,32 +176,63 @@ class DefenseRecipe(Schedule):
 
     @property
     def groups(self) -> int:
+        """How many parts a batch is split into, for different targets."""
         return 1 if self.every_target else len(self.targets)
 
-    def shares(self) -> list[slice]:
-        """The part of a batch that each target meets."""
-        starts = [self.batch_size * index // self.groups for index in range(self.groups + 1)]
-        return [slice(*pair) for pair in pairwise(starts)] * (len(self.targets) // self.groups)
+    def shares(self) -> list[Share]:
+        """Say which part of a batch each target meets. A target that is listed twice in a row gets twice the weight."""
+        shares, first = [], 0
+        for source, listings in groupby(self.targets):
+            last = first + (count := len(list(listings)))
+            start, stop = (
+                self.batch_size * each // self.groups for each in ((0, 1) if self.every_target else (first, last))
+            )
+            shares.append(Share(source, slice(start, stop), count / self.groups))
+            first = last
+        return shares
 
 
-class FaceRecipe(DefenseRecipe):
+class AnyFaceRecipe(DefenseRecipe):
+    """What the recipes of both face networks have."""
+
     kind: Literal["face"] = "face"
-    arch: Architecture = Architecture()
-    bounds: Bounds = Bounds()
-    aesthetics: FaceAesthetics = FaceAesthetics()
     unlinking: NonNegativeFloat = 0.0
     """Above zero the network takes a key, and this weighs the likeness of one face under two keys."""
     rough_share: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The share of faces that are small, or that the target sees blurred."""
 
     @model_validator(mode="after")
-    def _a_pair_for_each_target(self) -> "FaceRecipe":
+    def _a_pair_for_each_target(self) -> "AnyFaceRecipe":
         if self.unlinking and self.batch_size % (2 * self.groups):
             raise ValueError(f"with unlinking, batch_size must be a multiple of {2 * self.groups}")
         return self
 
 
+class FaceRecipe(AnyFaceRecipe):
+    """The recipe of a face defense: a decoder behind the frozen recogniser."""
+
+    targets: Paths = [Path(BUNDLED_NAME)]
+    encoder: Path = Path(BUNDLED_NAME)
+    """The bundled recogniser, or another from `aurart recogniser export`."""
+    arch: DecoderArchitecture = DecoderArchitecture()
+    aesthetics: FaceAesthetics = FaceAesthetics()
+    margin: Margin | None = Margin()
+    unlinking: NonNegativeFloat = 0.5
+    rough_share: Annotated[float, Field(ge=0, le=1)] = 0.1
+    learning_rate: PositiveFloat = 0.005
+
+
+class BoundedRecipe(AnyFaceRecipe):
+    """The recipe of a face defense with an encoder of its own, and with `bounds` on a few smooth fields."""
+
+    arch: Architecture = Architecture()
+    bounds: Bounds = Bounds()
+    aesthetics: BoundedAesthetics = BoundedAesthetics()
+
+
 class FrameRecipe(DefenseRecipe):
+    """The recipe of the paper's kind of defense, which gives the finished picture."""
+
     kind: Literal["frame"] = "frame"
     arch: PaperArchitecture = PaperArchitecture()
     aesthetics: FrameAesthetics = FrameAesthetics()
@@ -181,7 +252,25 @@ class FrameRecipe(DefenseRecipe):
         return self
 
 
-def load_defense_recipe(path: Path | None = None, **overrides: Any) -> FaceRecipe | FrameRecipe:
-    if read_settings(path, **overrides).get("kind") == "frame":
+AnyRecipe = FaceRecipe | BoundedRecipe | FrameRecipe
+
+
+def load_defense_recipe(path: Path | None = None, **overrides: Any) -> AnyRecipe:
+    """Read and check the JSON recipe at `path`. The keys in `overrides` win over the file's."""
+    settings = read_settings(path, **overrides)
+    if settings.get("kind") == "frame":
         return load_settings(FrameRecipe, path, **overrides)
-    return load_settings(FaceRecipe, path, **overrides)
+    widths = settings["arch"].get("widths") if isinstance(settings.get("arch"), dict) else None
+    if "bounds" in settings or (isinstance(widths, list) and len(widths) != len(DecoderArchitecture().widths)):
+        return load_settings(BoundedRecipe, path, **overrides)
+    # Defaults give way to what the recipe does say: a protection loss, or batches that can't be made of pairs.
+    defaults: dict[str, Any] = {"margin": None} if "protection" in settings else {}
+    groups = (
+        1
+        if settings.get("every_target") or not isinstance(settings.get("targets"), list | tuple)
+        else len(settings["targets"])
+    )
+    size = settings.get("batch_size", Schedule().batch_size)
+    if isinstance(size, int) and groups and size % (2 * groups):
+        defaults["unlinking"] = 0
+    return check_settings(FaceRecipe, defaults | settings, path)

@@ -10,6 +10,8 @@ from auramask_rt.runtime.errors import AurartError
 
 
 class Section(BaseModel):
+    """A JSON object of settings, in which an unknown key or a wrong type is refused."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
@@ -33,8 +35,14 @@ def read_settings(path: Path | None, **overrides: Any) -> dict[str, Any]:
 
 
 def load_settings(kind: type[Kind], path: Path | None = None, /, **overrides: Any) -> Kind:
+    """Read the file at `path`, lay `overrides` over it, and check the result as a `kind`."""
+    return check_settings(kind, read_settings(path, **overrides), path)
+
+
+def check_settings(kind: type[Kind], settings: dict[str, Any], path: Path | None = None) -> Kind:
+    """Check `settings` as a `kind`. An error names the file at `path` that they came from."""
     try:
-        return kind.model_validate_json(json.dumps(read_settings(path, **overrides), default=str))
+        return kind.model_validate_json(json.dumps(settings, default=str))
     except ValidationError as error:
         faults = "; ".join(
             f"{'.'.join(map(str, fault['loc'])) or 'settings'}: {fault['msg']}" for fault in error.errors()

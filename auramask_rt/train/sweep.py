@@ -7,9 +7,9 @@ from pathlib import Path
 
 from auramask_rt.runtime.batch.cluster import RETRIES, connected
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.train.recipe import FaceRecipe, FrameRecipe, load_defense_recipe
+from auramask_rt.train.recipe import AnyRecipe, load_defense_recipe
 
-Runs = dict[Path, FaceRecipe | FrameRecipe]
+Runs = dict[Path, AnyRecipe]
 
 
 def plan_sweep(
@@ -53,13 +53,13 @@ def _keras_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(("KERAS_BACKEND", "TF_"))}
 
 
-def _train_in(folder: Path, environment: dict[str, str], recipe: FaceRecipe | FrameRecipe, output: Path) -> str | None:
+def _train_in(folder: Path, environment: dict[str, str], recipe: AnyRecipe, output: Path) -> str | None:
     os.chdir(folder)
     os.environ.update(environment)
     return _train(recipe, output)
 
 
-def _train(recipe: FaceRecipe | FrameRecipe, output: Path) -> str | None:
+def _train(recipe: AnyRecipe, output: Path) -> str | None:
     from auramask_rt.train.defense import train_defense
 
     try:

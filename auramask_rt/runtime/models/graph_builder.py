@@ -18,11 +18,12 @@ class GraphBuilder:
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node. An input that is not a tensor's name becomes a constant, in FP32 if it is a float."""
-        names = [each if isinstance(each, str) else self._constant(np.asarray(each)) for each in inputs]
+        names = [each if isinstance(each, str) else self.constant(np.asarray(each)) for each in inputs]
         self.nodes.append(helper.make_node(operator, names, [f"value{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
 
-    def _constant(self, values: np.ndarray) -> str:
+    def constant(self, values: np.ndarray) -> str:
+        """Add a constant that several operators can share, and return its name."""
         values = values.astype(np.float32) if values.dtype.kind == "f" else values
         self.constants.append(numpy_helper.from_array(values, f"constant{len(self.constants)}"))
         return self.constants[-1].name

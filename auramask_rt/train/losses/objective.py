@@ -2,55 +2,80 @@
 
 from keras import ops
 
+from auramask_rt.runtime.defenses.keys import key_direction
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.train.losses.optional import extra_losses
 from auramask_rt.train.losses.terms import field_losses, pair_similarities, paper_loss, past_margin, picture_losses
-from auramask_rt.train.networks.imaging import composite, grey
-from auramask_rt.train.recipe import DefenseRecipe, FaceRecipe, FrameRecipe
+from auramask_rt.train.networks.imaging import composite, grey, recolour
+from auramask_rt.train.recipe import AnyFaceRecipe, AnyRecipe, FaceRecipe, Share
 from auramask_rt.train.targets.onnx_operators import Tensor
 from auramask_rt.train.targets.target import Target
 
+# Beside `unlinking`, the weight of moving the encoder's own embedding toward the key's direction.
+AIMING = 0.5
 
-def finished(recipe: DefenseRecipe, looks: Tensor, answers: Tensor) -> Tensor:
-    return composite(looks, answers) if recipe.kind == "face" else answers
+
+def finished(recipe: AnyRecipe, references: Tensor, outputs: Tensor) -> Tensor:
+    """Return the protected pictures: a face defense's fields on the crops, or a frame defense's own outputs."""
+    return composite(references, outputs) if isinstance(recipe, AnyFaceRecipe) else outputs
 
 
 class DefenseObjective:
-    def __init__(self, recipe: FaceRecipe | FrameRecipe, targets: list[Target]) -> None:
+    """The protection loss against each target, plus the recipe's aesthetic losses."""
+
+    def __init__(self, recipe: AnyRecipe, targets: list[Target]) -> None:
         self._recipe, self._targets = recipe, targets
         self._extra_losses = extra_losses(recipe.aesthetics)
-        self._unlinking = recipe.unlinking if recipe.kind == "face" else 0
+        self._unlinking = recipe.unlinking if isinstance(recipe, AnyFaceRecipe) else 0
         self.figures = ("similarity", "ssim", "linked") if self._unlinking else ("similarity", "ssim")
 
-    def __call__(self, answers: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
-        recipe, looks = self._recipe, batch["looks"]
-        outputs = finished(recipe, looks, answers)
-        losses = picture_losses(looks, outputs)
-        losses |= {name: loss(looks, outputs) for name, loss in self._extra_losses.items()}
-        if recipe.kind == "face":
-            losses |= field_losses(looks, outputs, answers)
+    def __call__(self, outputs: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+        recipe, references = self._recipe, batch["references"]
+        protected, clean = finished(recipe, references, outputs), batch["images"][..., :3]
+        losses = picture_losses(references, protected)
+        losses |= {name: loss(references, protected) for name, loss in self._extra_losses.items()}
+        if isinstance(recipe, AnyFaceRecipe):
+            losses |= field_losses(references, protected, outputs)
+            protected = recolour(protected, batch["looks"])
         elif recipe.framing == "aligned" and load_look(recipe.looks[0]).is_grey:
             # Under a grey look `apply` keeps no colour, so no protection may lie in it.
-            outputs = ops.stack([grey(outputs)] * 3, axis=-1)
-        protection, figures = self._protection(outputs, batch)
-        total = protection + sum(weight * losses[name] for name, weight in recipe.aesthetics.weights().items())
-        return total, figures | {"ssim": 1 - losses["ssim"]}
+            protected = ops.stack([grey(protected)] * 3, axis=-1)
+        # The network itself adds the loss on its variables' size.
+        total = sum(weight * losses[name] for name, weight in recipe.aesthetics.weights().items() if name != "size")
+        figures = {"ssim": 1 - losses["ssim"], "similarity": 0.0, "linked": 0.0}
+        shares = recipe.shares()
+        for number, share in enumerate(shares):
+            loss, means = self._protection(number, share, clean, protected, batch)
+            total += share.weight * loss
+            for name, mean in means.items():
+                figures[name] += mean * share.weight / sum(each.weight for each in shares)
+        return total, figures
 
-    def _protection(self, outputs: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
-        recipe, total, figures = self._recipe, 0.0, {"similarity": 0.0, "linked": 0.0}
-        for number, (target, share) in enumerate(zip(self._targets, recipe.shares(), strict=True)):
-            view = batch[f"rows_{number}"], batch[f"columns_{number}"]
-            embeddings = target.embed(outputs[share], *view)
-            known = batch.get(f"identities_{number}")
-            identities = target.embed(batch["images"][share], *view) if known is None else known
-            similarities = ops.sum(embeddings * identities, axis=-1)
-            if recipe.margin:
-                total += past_margin(similarities, recipe.margin)
-            else:
-                total += paper_loss(recipe.protection, similarities, target.threshold)
-            if self._unlinking:
-                linked = pair_similarities(embeddings)
-                total += self._unlinking * ops.mean(ops.relu(linked))
-                figures["linked"] += ops.mean(linked) / len(self._targets)
-            figures["similarity"] += ops.mean(similarities) / len(self._targets)
-        return total / recipe.groups, figures
+    def _protection(
+        self, number: int, share: Share, clean: Tensor, protected: Tensor, batch: dict[str, Tensor]
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        recipe, target, repeats = self._recipe, self._targets[number], 2 if self._unlinking else 1
+        clean, protected, views = (
+            clean[share.pictures][::repeats],
+            protected[share.pictures],
+            batch.get(f"views_{number}"),
+        )
+        if views is None:
+            identities, embeddings = target.embed_whole(clean), target.embed_whole(protected)
+        else:
+            identities, embeddings = target.embed(clean, views[::repeats]), target.embed(protected, views)
+        identities = ops.stop_gradient(ops.repeat(identities, repeats, axis=0))
+        similarities = ops.sum(embeddings * identities, axis=-1)
+        means = {"similarity": ops.mean(similarities)}
+        if recipe.margin:
+            loss = past_margin(similarities, recipe.margin)
+        else:
+            loss = paper_loss(recipe.protection, similarities, target.threshold)
+        if self._unlinking:
+            linked = pair_similarities(embeddings)
+            loss += self._unlinking * ops.mean(ops.relu(linked))
+            means["linked"] = ops.mean(linked)
+        if self._unlinking and isinstance(recipe, FaceRecipe) and share.target == recipe.encoder:
+            aims = key_direction(ops, batch["keys"][share.pictures] * 2 - 1, identities)
+            loss -= self._unlinking * AIMING * ops.mean(ops.sum(embeddings * aims, axis=-1))
+        return loss, means

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from keras import layers
 
+from auramask_rt.train.names import ARCHITECTURES
 from auramask_rt.train.networks.blocks import Style
 from auramask_rt.train.recipe import Architecture
 from auramask_rt.train.targets.onnx_operators import Tensor
@@ -28,6 +29,11 @@ class UNet:
             x = going_down(self.shrink(x, width) if level else x, level)
             x = self.block(x, x, level)
             skips.append(x)
+        return self.decode(skips, going_up)
+
+    def decode(self, skips: list[Tensor], going_up: Hook = _unchanged) -> list[Tensor]:
+        """Return the decoder's features, finest first, from an encoder's, which are in the same order."""
+        x = skips[-1]
         decoded = [x]
         for level in reversed(range(len(skips) - 1)):
             x = going_up(self.style.enlarge(x, self.arch.widths[level]), level)
@@ -99,8 +105,9 @@ class ResUNetA(VNet):
         return layers.Add()(branches)
 
 
-BODIES = {"unet": UNet, "vnet": VNet, "r2unet": R2UNet, "attention-unet": AttentionUNet, "resunet-a": ResUNetA}
+BODIES = dict(zip(ARCHITECTURES, (UNet, VNet, R2UNet, AttentionUNet, ResUNetA), strict=True))
 
 
 def body(arch: Architecture, style: Style) -> UNet:
+    """Return the encoder-decoder that `arch` names, made of `style`'s layers."""
     return BODIES[arch.name](arch, style)

@@ -1,4 +1,4 @@
-"""Layers that the networks share, in the two styles of the two kinds of defense."""
+"""Layers that the networks share, in a style for each kind of defense."""
 
 from typing import Protocol
 
@@ -8,6 +8,8 @@ from auramask_rt.train.targets.onnx_operators import Tensor
 
 
 class Style(Protocol):
+    """The layers that an architecture is built from."""
+
     def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor: ...
 
     def residual_stack(self, x: Tensor, shortcut: Tensor, convolutions: int) -> Tensor:
@@ -43,6 +45,17 @@ class Light:
         return layers.Add()([x, skip])
 
 
+class Gated(Light):
+    """For a decoder behind a recogniser. Its skips open and close its channels, as they do in a backward pass."""
+
+    def enlarge(self, x: Tensor, width: int) -> Tensor:
+        return _normalised(layers.Conv2DTranspose(width, 2, 2, use_bias=False)(x))
+
+    def join(self, x: Tensor, skip: Tensor) -> Tensor:
+        gate, content = (layers.Conv2D(x.shape[-1], 1, activation=each)(skip) for each in ("sigmoid", None))
+        return layers.Add()([layers.Multiply()([x, gate]), content])
+
+
 class Paper:
     """No batch norm, transposed convolutions, and skips that are set beside the rest."""
 
@@ -64,7 +77,7 @@ class Paper:
         return layers.Concatenate()([x, skip])
 
 
-LIGHT, PAPER = Light(), Paper()
+LIGHT, GATED, PAPER = Light(), Gated(), Paper()
 
 
 def _normalised(x: Tensor) -> Tensor:

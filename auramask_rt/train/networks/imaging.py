@@ -3,50 +3,69 @@
 Tensors that carry a gradient are unstacked, not indexed: TensorFlow's gradient of an index is several times slower.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from keras import ops
 
+from auramask_rt.runtime.defenses import fields
+from auramask_rt.runtime.faces.alignment import CROP_SIZE, INNER_COLUMNS, INNER_ROWS
 from auramask_rt.train.targets.onnx_operators import Tensor
 
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 def grey(images: Tensor) -> Tensor:
-    """Planes [count, height, width]."""
+    """Return the brightness, as planes [count, height, width]."""
     return ops.squeeze(ops.matmul(images, LUMA), -1)
 
 
-def gaussian_rows(centres: np.ndarray, size: int, sigma: float) -> np.ndarray:
-    """A matrix that reads a line of `size` pixels at each of `centres`, through a Gaussian."""
-    weights = np.exp(-0.5 * ((np.arange(size) - np.clip(centres, 0, size - 1)[:, None]) / sigma) ** 2)
-    # Denormal numbers would slow every product with this matrix.
-    weights[weights < 1e-4] = 0
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
 def blur(planes: Tensor, sigma: float) -> Tensor:
-    """Blur square planes [..., size, size]. On a CPU two matrix products beat a one-channel convolution."""
-    size = planes.shape[-1]
-    rows = gaussian_rows(np.arange(size), size, sigma)
-    return ops.matmul(rows, ops.matmul(planes, rows.T))
+    """Blur square planes [..., size, size]."""
+    return fields.blur(ops, planes, sigma)
+
+
+def inner_face(crops: Tensor) -> Tensor:
+    """Cut the inner face out of aligned crops."""
+    return crops[:, INNER_ROWS, INNER_COLUMNS]
+
+
+def fields_to_change(inner_fields: Sequence[Tensor]) -> Tensor:
+    """Turn the three fields of the inner face into a change of the whole crop, as `composite` takes it."""
+    across, down, log_gain = inner_fields
+    margins = [(side.start, CROP_SIZE - side.stop) for side in (INNER_ROWS, INNER_COLUMNS)]
+    return ops.pad(ops.stack([across, down, ops.exp(log_gain) - 1], axis=-1), [(0, 0), *margins, (0, 1)])
+
+
+def warp(images: Tensor, shift_x: Tensor, shift_y: Tensor) -> Tensor:
+    """Read each pixel of square pictures at a shifted place.
+
+    The interpolation is quadratic. A bilinear one blurs, which a defense would learn to use, and the runtime does not.
+    """
+    count, size = ops.shape(images)[0], images.shape[1]
+    steps, pixels = np.arange(size, dtype=np.float32), ops.reshape(images, (-1, 3))
+
+    def taps(places: Tensor) -> list[tuple[Tensor, Tensor]]:
+        places = ops.clip(places, 0, size - 1)
+        nearest = ops.stop_gradient(ops.round(places))
+        rest = ops.expand_dims(places - nearest, -1)
+        weights = {-1: rest * (rest - 1) / 2, 0: 1 - rest * rest, 1: rest * (rest + 1) / 2}
+        return [(ops.cast(ops.clip(nearest + step, 0, size - 1), "int32"), each) for step, each in weights.items()]
+
+    first = ops.arange(count, dtype="int32")[:, None, None] * size * size
+    columns = taps(ops.add(shift_x, steps))
+    return sum(
+        down * sum(across * ops.take(pixels, first + y * size + x, axis=0) for x, across in columns)
+        for y, down in taps(ops.add(shift_y, steps[:, None]))
+    )
 
 
 def composite(images: Tensor, changes: Tensor) -> Tensor:
-    """What `runtime.composite.apply_fields` does, on the crops themselves. A test holds the two together."""
-    count, size = ops.shape(images)[0], images.shape[1]
-    steps = np.arange(size, dtype=np.float32)
+    """Do what the runtime's `apply_fields` does, on the crops themselves. A test holds the two together."""
     shift_x, shift_y, gain, offset = ops.unstack(changes, 4, axis=-1)
-    x = ops.clip(ops.add(shift_x, steps), 0, size - 1.001)
-    y = ops.clip(ops.add(shift_y, steps[:, None]), 0, size - 1.001)
-    left, top = ops.stop_gradient(ops.floor(x)), ops.stop_gradient(ops.floor(y))
-    across, down = ops.expand_dims(x - left, -1), ops.expand_dims(y - top, -1)
-    corner = ops.cast(top * size + left, "int32") + ops.arange(count, dtype="int32")[:, None, None] * size * size
-    pixels = ops.reshape(images, (-1, 3))
+    return ops.clip(warp(images, shift_x, shift_y) * ops.expand_dims(1 + gain, -1) + ops.expand_dims(offset, -1), 0, 1)
 
-    def row(index: Tensor) -> Tensor:
-        first = ops.take(pixels, index, axis=0)
-        return first + across * (ops.take(pixels, index + 1, axis=0) - first)
 
-    upper = row(corner)
-    warped = upper + down * (row(corner + size) - upper)
-    return ops.clip(warped * ops.expand_dims(1 + gain, -1) + ops.expand_dims(offset, -1), 0, 1)
+def recolour(images: Tensor, matrices: Tensor) -> Tensor:
+    """Mix each picture's channels by its own matrix of 3x4, whose last column is added."""
+    return ops.clip(ops.einsum("nhwc,nkc->nhwk", images, matrices[..., :3]) + matrices[:, None, None, :, 3], 0, 1)

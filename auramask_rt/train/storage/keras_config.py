@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from auramask_rt.train.networks import face as face_network
+from auramask_rt.train.networks import bounded, face
 
 # The authors' model class adds only training code to a functional model.
 AUTHORS_CLASS = ("auramask", "AuraMask")
@@ -17,10 +17,8 @@ FUNCTIONAL = {"module": "keras.src.models.functional", "class_name": "Functional
 OUR_LAYERS = {
     keras.saving.get_registered_name(layer)
     for layer in (
-        face_network.SplitKey,
-        face_network.StandardGrey,
-        face_network.AddPosition,
-        face_network.BoundedChange,
+        *(face.SplitKey, face.AddPosition, face.EmbeddingSlopes, face.HiddenChange),
+        *(bounded.StandardGrey, bounded.BoundedChange),
     )
 }
 KNOWN_SOURCES = {

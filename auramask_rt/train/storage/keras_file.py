@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import keras
@@ -17,6 +18,7 @@ CONFIG, WEIGHTS = "config.json", "model.weights.h5"
 
 
 def save_network(network: keras.Model, recipe: Schedule, path: Path, metadata: Metadata | None = None) -> None:
+    """Write `network` as a `.keras` archive, with its recipe and its metadata inside."""
     with atomic_path(path) as partial:
         network.save(partial)
         with ZipFile(partial, "a") as archive:
@@ -48,7 +50,14 @@ def load_metadata(path: Path) -> Metadata | None:
     return None if text is None else Metadata.from_json(text, path)
 
 
+def stored_recipe(path: Path) -> dict[str, Any]:
+    """Return the settings that trained the network, or none for one that `aurart` did not train."""
+    return json.loads(_member(path, RECIPE) or "{}")
+
+
 def _member(path: Path, name: str) -> bytes | None:
+    if not path.exists():
+        raise AurartError(f"{path}: no such file")
     if path.is_dir():
         return (path / name).read_bytes() if (path / name).is_file() else None
     try:

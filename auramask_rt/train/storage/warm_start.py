@@ -7,12 +7,15 @@ import keras
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.metadata import Metadata
-from auramask_rt.train.networks.face import KEYED_PREFIX
+from auramask_rt.train.networks.bounded import KEYED_PREFIX
 from auramask_rt.train.storage.keras_file import load_metadata, load_network
 
 
 def copy_weights(source: Path, network: keras.Model) -> Metadata:
-    """A keyed network may start from an unkeyed one: the layers that it adds keep their fresh weights."""
+    """Give `network` the weights of the defense in `source`, and return that one's metadata.
+
+    A keyed network may start from an unkeyed one: the layers that it adds keep their fresh weights.
+    """
     if (metadata := load_metadata(source)) is None:
         raise AurartError(f"{source}: start_from takes a defense that `aurart train` made")
     theirs = _weights(load_network(source), keyed=True)

@@ -8,6 +8,7 @@ import onnx
 from keras import ops
 
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.models.graphs import expand_weights, load_graph
 from auramask_rt.runtime.models.sessions import CPU, onnxruntime
 from auramask_rt.train.targets.onnx_operators import FROM_ONNX, OPERATORS, Tensor
 
@@ -17,12 +18,14 @@ LARGE_KERNEL = 500_000
 class FrozenNetwork:
     """An ONNX graph that takes pictures, as a function of a channels-last batch."""
 
-    def __init__(self, path: Path) -> None:
-        model = onnx.load(path, load_external_data=False)
+    def __init__(self, path: Path, dtype: str = "float32") -> None:
+        """`dtype` is that of the convolutions. All other arithmetic stays in FP32."""
+        model = expand_weights(load_graph(path))
         graph = (_simplified(model) if _unknown(model.graph) else model).graph
         if unknown := _unknown(graph):
             raise AurartError(f"{path}: can't train against it: unsupported ONNX operators {', '.join(unknown)}")
         self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
+        self._dtype = dtype
         for name in {node.input[1] for node in graph.node if node.op_type == "Conv"}:
             kernel = self._constants[name].transpose(2, 3, 1, 0)
             # An array is written into each traced graph, and copied by every pass over it. A tensor is shared.
@@ -39,7 +42,10 @@ class FrozenNetwork:
         held = images if self._takes_planes else ops.transpose(images, FROM_ONNX)
         values: dict[str, Tensor] = {"": None, **self._constants, self._input: held}
         for operator, inputs, output, attributes in self._nodes:
-            values[output] = OPERATORS[operator](attributes, *(values[name] for name in inputs))
+            operands = [values[name] for name in inputs]
+            if operator == "Conv" and self._dtype != "float32":
+                operands[:2] = (ops.cast(each, self._dtype) for each in operands[:2])
+            values[output] = OPERATORS[operator](attributes, *operands)
         return [values[name] for name in self._outputs]
 
 

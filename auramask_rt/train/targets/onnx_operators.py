@@ -54,6 +54,7 @@ def _conv(attributes: Attributes, x: Tensor, kernel: Tensor, bias: np.ndarray | 
         )
     else:
         y = ops.conv(x, kernel, strides, padding, "channels_last", dilation)
+    y = ops.cast(y, "float32")
     return y if bias is None else ops.add(y, bias)
 
 

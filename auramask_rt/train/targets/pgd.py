@@ -1,6 +1,6 @@
 """The baseline that Fawkes and LowKey build on: projected gradient descent on each photo's own pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -14,8 +14,10 @@ from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, crop_f
 from auramask_rt.runtime.faces.compositing import add_change, soft_oval
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.train.targets.gradients import compiled, gradients
 from auramask_rt.train.targets.onnx_operators import Tensor
 from auramask_rt.train.targets.target import Target
+from auramask_rt.train.targets.views import draw_views
 
 LEVELS, STEPS = 8, 20
 
@@ -25,18 +27,20 @@ def pgd_method(recognisers: Sequence[Recogniser], detector: Detector, *, seed: i
     targets = [Target(each) for each in recognisers]
     limit = LEVELS / 255 * soft_oval(CROP_SIZE, CROP_SIZE)[..., None]
 
-    def similarity(crop: Tensor, identities: list[Tensor], views: list[list[Tensor]]) -> Tensor:
-        seen = zip(targets, identities, views, strict=True)
-        return sum(ops.sum(target.embed(crop, *view) * identity) for target, identity, view in seen)
+    @compiled
+    def slope(crop: Tensor, identities: list[Tensor], views: list[Tensor]) -> Tensor:
+        def similarity(point: list[Tensor]) -> Tensor:
+            seen = zip(targets, identities, views, strict=True)
+            return sum(ops.sum(target.embed(point[0], view) * identity) for target, identity, view in seen)
 
-    slope = _gradient(similarity)
+        return gradients(similarity, [crop])[0]
 
     def change_for(crop: np.ndarray, landmarks: np.ndarray, random: np.random.Generator) -> np.ndarray:
         identities = [each.recogniser.embed(each.recogniser.crop(crop, landmarks)) for each in targets]
         clean = crop / np.float32(255)
         change = limit * random.uniform(-1, 1, crop.shape).astype(np.float32)
         for _ in range(STEPS):
-            views = [[part[None] for part in each.draw_view(landmarks, CROP_SIZE, 0, random)] for each in targets]
+            views = [draw_views(landmarks, each.recogniser.template, np.zeros(1), random) for each in targets]
             inputs = keras.tree.map_structure(ops.convert_to_tensor, [(clean + change)[None], identities, views])
             change -= 4 / STEPS * limit * np.sign(ops.convert_to_numpy(slope(*inputs))[0])
             change = np.clip(change, np.maximum(-limit, -clean), np.minimum(limit, 1 - clean))
@@ -52,18 +56,3 @@ def pgd_method(recognisers: Sequence[Recogniser], detector: Detector, *, seed: i
         return output
 
     return Method("PGD", treat, targets={each.sha256: each.name for each in recognisers})
-
-
-def _gradient(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """With respect to the first argument. Keras has no gradients of its own."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        return jax.jit(jax.grad(function))
-    if keras.backend.backend() == "torch":
-        import torch
-
-        return lambda first, *rest: torch.autograd.grad(function(first.requires_grad_(), *rest), first)[0]
-    import tensorflow as tf
-
-    return tf.function(lambda first, *rest: tf.gradients(function(first, *rest), first)[0], autograph=False)

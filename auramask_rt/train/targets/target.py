@@ -2,39 +2,43 @@
 
 from collections.abc import Callable
 
+import keras
 import numpy as np
 from keras import ops
 from PIL import Image
 
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.recogniser import Recogniser, match_threshold, shared_mean, unit
-from auramask_rt.train.data.portraits import Portraits
-from auramask_rt.train.networks.imaging import gaussian_rows
-from auramask_rt.train.storage.checkpoint import RunFolder
 from auramask_rt.train.targets.onnx_import import FrozenNetwork
 from auramask_rt.train.targets.onnx_operators import Tensor
+from auramask_rt.train.targets.views import read_views
 
-CALIBRATION_FACES = 2000
+CALIBRATION_FACES = 500
 
 
 def differentiable(recogniser: Recogniser) -> Callable[[Tensor], Tensor]:
-    """The recogniser in `keras.ops`, once it has given what ONNX Runtime gives."""
-    frozen = FrozenNetwork(recogniser.path)
+    """Rebuild the recogniser in `keras.ops`, and check that it gives what ONNX Runtime gives."""
+    # FP16 has too little range for a network that was not trained in it.
+    dtype = "bfloat16" if keras.config.dtype_policy().compute_dtype == "bfloat16" else "float32"
 
-    def network(images: Tensor) -> Tensor:
-        return frozen(ops.flip(images, -1) if recogniser.takes_bgr else images)[0]
+    def embed_with(frozen: FrozenNetwork) -> Callable[[Tensor], Tensor]:
+        return lambda images: frozen(ops.flip(images, -1) if recogniser.takes_bgr else images)[0]
 
+    exact = embed_with(FrozenNetwork(recogniser.path))
     width, height = recogniser.size
     crop = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    ours = ops.convert_to_numpy(network(ops.convert_to_tensor(crop[None] / np.float32(255))))
-    # Loose enough for a GPU's reduced-precision products.
+    # On a GPU, each layer would be compiled and tuned for this one picture.
+    with keras.device("cpu:0"):
+        ours = ops.convert_to_numpy(exact(ops.convert_to_tensor(crop[None] / np.float32(255))))
     error = np.linalg.norm(unit(ours.ravel()) - recogniser.embed(crop))
     if not error < 0.02:
         raise AurartError(f"{recogniser.path}: can't train against it: in Keras its embedding is off by {error:.2g}")
-    return network
+    return exact if dtype == "float32" else embed_with(FrozenNetwork(recogniser.path, dtype))
 
 
 class Target:
+    """A recogniser that gradients pass through, with the threshold at which it matches two faces."""
+
     def __init__(self, recogniser: Recogniser) -> None:
         self.recogniser = recogniser
         self._network = differentiable(recogniser)
@@ -42,52 +46,25 @@ class Target:
         self.threshold = recogniser.threshold or 0.0
 
     def calibrate(self, embeddings: np.ndarray) -> None:
-        """On photos of different people. A recogniser with a published threshold is used as it was published."""
+        """Set the threshold on embeddings of different people, unless the recogniser has a published one."""
         if self.recogniser.threshold is None:
             self._mean = shared_mean(embeddings)
-            sample = unit(embeddings[:CALIBRATION_FACES] - self._mean)
-            self.threshold = match_threshold(sample, np.arange(len(sample)))
+            self.threshold = match_threshold(unit(embeddings - self._mean), np.arange(len(embeddings)))
 
-    def identities(self, portraits: Portraits, run: RunFolder) -> np.ndarray:
-        recogniser = self.recogniser
+    def embed(self, crops: Tensor, views: Tensor) -> Tensor:
+        """Return the unit embedding of each crop's view."""
+        seen = read_views(crops, views, self.recogniser.size)
+        return self.embed_inputs(ops.multiply(seen, self.recogniser.shown_columns[:, None]))
 
-        def embed(photo: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-            crop = recogniser.crop(photo, landmarks)
-            # With its mirror image, an embedding says more about the person and less about the photo.
-            return unit(recogniser.embed(crop) + recogniser.embed(crop[:, ::-1]))
-
-        sources = [recogniser.path, *portraits.paths]
-        embeddings = run.cached(
-            "embeddings", sources, lambda: portraits.map(embed, f"Embedding with {recogniser.name}")
-        )
-        self.calibrate(embeddings)
-        return unit(embeddings - self._mean)
-
-    def whole_view(self, side: int) -> tuple[np.ndarray, ...]:
-        """Row and column matrices that resize a whole square picture to this recogniser's input."""
+    def embed_whole(self, pictures: Tensor) -> Tensor:
+        """Return the unit embeddings of square pictures that are resized whole, as in the paper."""
+        side = pictures.shape[1]
         eye = Image.fromarray(np.eye(side, dtype=np.float32))
-        return tuple(
-            np.asarray(eye.resize((side, each), Image.Resampling.BILINEAR)) for each in self.recogniser.size[::-1]
+        columns, rows = (
+            np.asarray(eye.resize((side, each), Image.Resampling.BILINEAR)) for each in self.recogniser.size
         )
+        return self.embed_inputs(ops.einsum("xw,nywc->nyxc", columns, ops.einsum("yh,nhwc->nywc", rows, pictures)))
 
-    def draw_view(
-        self, landmarks: np.ndarray, crop_side: int, blur: float, random: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Row and column matrices that cut this recogniser's input from a crop, as loosely as a detector would."""
-        template = self.recogniser.template
-        scale = np.sqrt(landmarks.var(axis=0).sum() / template.var(axis=0).sum()) * random.normal(1, 0.02)
-        shift = landmarks.mean(axis=0) - scale * template.mean(axis=0) + random.normal(0, 1, 2)
-        # From soft, as after resizing, to sharp enough to undo the two resamplings that only training's crops meet.
-        sharpness = random.uniform(-0.2, 0.9)
-
-        def reader(side: int, offset: float) -> np.ndarray:
-            centres = np.arange(side) * scale + offset
-            fine, coarse = (gaussian_rows(centres, crop_side, np.hypot(sigma, blur)) for sigma in (0.5, 1))
-            return fine + sharpness * (fine - coarse)
-
-        width, height = self.recogniser.size
-        return reader(height, shift[1]), reader(width, shift[0]) * self.recogniser.shown_columns[:, None]
-
-    def embed(self, crops: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        views = ops.einsum("nxw,nywc->nyxc", columns, ops.einsum("nyh,nhwc->nywc", rows, crops))
-        return ops.normalize(ops.subtract(ops.normalize(self._network(views)), self._mean))
+    def embed_inputs(self, images: Tensor) -> Tensor:
+        """Return the unit embeddings of pictures that are aligned and sized for this recogniser already."""
+        return ops.normalize(ops.subtract(ops.normalize(self._network(images)), self._mean))

@@ -1,0 +1,1 @@
+"""Trains the bundled face recogniser, by distilling others."""
