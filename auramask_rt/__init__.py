@@ -3,11 +3,13 @@
 from auramask_rt.runtime.backends import BACKENDS
 from auramask_rt.runtime.batch.outcome import Outcome
 from auramask_rt.runtime.batch.runner import Batch
-from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.errors import AurartError, NoFaceError, StillMatchesError
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.live.stream import Live, LiveFrame
 from auramask_rt.runtime.looks import LOOKS
-from auramask_rt.runtime.protector import Protected, Protector
+from auramask_rt.runtime.progress import Progress, reporting_progress
+from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.results import FileResult, Protected
 
 __all__ = [
     "BACKENDS",
@@ -15,10 +17,14 @@ __all__ = [
     "AurartError",
     "Batch",
     "Face",
+    "FileResult",
     "Live",
     "LiveFrame",
     "NoFaceError",
     "Outcome",
+    "Progress",
     "Protected",
     "Protector",
+    "StillMatchesError",
+    "reporting_progress",
 ]

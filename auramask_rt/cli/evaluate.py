@@ -29,8 +29,9 @@ from auramask_rt.evaluate.verification.pairs import read_pairs
 from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.looks import LOOKS
-from auramask_rt.runtime.protector import DEFAULT_DEFENSE, Protector, defense_path
+from auramask_rt.runtime.looks import LOOKS, NO_LOOK
+from auramask_rt.runtime.models.locations import DEFAULT_DEFENSE, defense_path
+from auramask_rt.runtime.protector import Protector
 
 ALL = "all"
 
@@ -46,7 +47,7 @@ ALL = "all"
     "--look",
     "looks",
     multiple=True,
-    type=click.Choice([*LOOKS, ALL], case_sensitive=False),
+    type=click.Choice([*LOOKS, NO_LOOK, ALL], case_sensitive=False),
     metavar="NAME|all",
     help="A look to measure under. Repeatable.",
 )
@@ -146,10 +147,11 @@ def _exported(keras_file: Path, stack: ExitStack) -> Path:
 def _protectors(
     defenses: list[Path], looks: tuple[str, ...], strengths: tuple[float, ...], **chosen: Any
 ) -> Iterator[Protector]:
-    settings = {name: chosen[name] for name in ("backend", "detector", "seed")}
-    variants = product(defenses, LOOKS if ALL in looks else looks or [None], strengths or [1.0])
-    for defense, look, strength in dict.fromkeys(variants):
-        yield Protector(defense, look=look, strength=strength, **settings)
+    settings = {name: chosen[name] for name in ("backend", "detector", "seed", "effort", "verify", "look_strength")}
+    for defense in dict.fromkeys(defenses):
+        loaded = Protector(defense, **settings)
+        for look, strength in dict.fromkeys(product(LOOKS if ALL in looks else looks or [None], strengths or [1.0])):
+            yield loaded.with_options(look=look, strength=strength)
 
 
 def _attacks(pgd: tuple[str, ...], detector: str | None, seed: int | None, **_: Any) -> list[Method]:

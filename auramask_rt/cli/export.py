@@ -13,8 +13,8 @@ from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.evaluate.judges.loading import open_recogniser
 from auramask_rt.evaluate.reports.report import SEEN_IN_TRAINING
 from auramask_rt.export.hints import Hints
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.runtime.models.metadata import PRECISIONS
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 
 if TYPE_CHECKING:
     from auramask_rt.export.defense import Exported

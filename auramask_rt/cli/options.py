@@ -9,8 +9,9 @@ import click
 
 from auramask_rt.export.hints import PIXEL_RANGES, Hints
 from auramask_rt.runtime.backends import BACKENDS
-from auramask_rt.runtime.looks import LOOKS
-from auramask_rt.runtime.protector import DEFAULT_DEFENSE, MAX_STRENGTH
+from auramask_rt.runtime.looks import LOOKS, NO_LOOK
+from auramask_rt.runtime.models.locations import DEFAULT_DEFENSE
+from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS, MAX_STRENGTH
 
 Command = Callable[..., Any]
 
@@ -18,12 +19,12 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
-RECOGNISER_HELP = "An ONNX recogniser, or DeepFace's ArcFace, VGG-Face, Facenet or Facenet512. Repeatable."
-LOOK = click.Choice(LOOKS, case_sensitive=False)
+RECOGNISER_HELP = "bundled, an ONNX recogniser, or DeepFace's ArcFace, VGG-Face, Facenet or Facenet512. Repeatable."
+LOOK = click.Choice([*LOOKS, NO_LOOK], case_sensitive=False)
 STRENGTH = click.FloatRange(0, MAX_STRENGTH, min_open=True)
 
 look = click.option(
-    "--look", type=LOOK, metavar="NAME", help="One of `aurart looks`.  [default: moon, or the defense's own]"
+    "--look", type=LOOK, metavar="NAME", help="One of `aurart looks`, or none.  [default: moon, or the defense's own]"
 )
 strength = click.option("--strength", default=1.0, type=STRENGTH, help="More protects better and shows more.")
 ray = click.option("--ray", metavar="ADDRESS", help="Do the work on a Ray cluster, such as auto or HOST:6379.")
@@ -71,6 +72,18 @@ defense = click.option(
 )
 
 running_options = _together(
+    click.option("--look-strength", default=1.0, type=click.FloatRange(0, 1), help="How much of the look to apply."),
+    click.option(
+        "--effort",
+        default=DEFAULT_EFFORT,
+        type=click.Choice(list(EFFORTS)),
+        help="More takes longer and gives a cleaner face. fast is the network alone.",
+    ),
+    click.option(
+        "--verify/--no-verify",
+        default=True,
+        help="Recognise each face again, and redo or withhold a photo that still matches.",
+    ),
     click.option("--backend", default="auto", type=click.Choice(BACKENDS), help="auto is the fastest that works here."),
     detector_source,
     click.option(

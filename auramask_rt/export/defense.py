@@ -58,7 +58,7 @@ def export_defense(
     metadata, graph = _retargeted(original.metadata, profile, source), original.graph
     comparer = Comparer(original, portraits[:count], judges)
     if (original.metadata.precision, metadata.precision) == ("fp32", "int8"):
-        calibration = network_inputs(portraits[count:], metadata, every_look=True)
+        calibration = network_inputs(portraits[count:], metadata)
         graph = quantised(graph, calibration)
     elif (original.metadata.precision, metadata.precision) == ("fp32", "fp16"):
         graph = half_precision(graph)

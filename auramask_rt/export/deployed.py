@@ -10,6 +10,7 @@ from keras import ops
 
 from auramask_rt.export.faces import load_portraits, network_inputs
 from auramask_rt.export.hints import PIXEL_RANGES, Hints
+from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
 from auramask_rt.runtime.defenses.frame import PAPER_EYE_DISTANCE, PAPER_SIDE
 from auramask_rt.runtime.errors import AurartError
@@ -31,6 +32,7 @@ class Deployed(keras.Model):
             hints.refuse_any(path)
         self.network = load_network(path, policy)
         self.metadata = own or self._describe(hints)
+        self.defense = defense_for(self.metadata, path)
         self._low, high = PIXEL_RANGES[hints.pixel_range]
         self._level = (high - self._low) / 255
         self.built = True
@@ -55,10 +57,10 @@ class Deployed(keras.Model):
         """The output before it is rounded and clipped."""
         scaled = ops.cast(images, "float32") * self._level + self._low
         # The authors' networks give the picture first, and then its mask.
-        answer = ops.cast(keras.tree.flatten(self.network(scaled, training=False))[0], "float32")
-        if self.metadata.kind == "face":
-            return ops.multiply(answer, 1 / FaceDefense(self.metadata).field_steps) + NO_CHANGE
-        return (answer - self._low) * (1 / self._level)
+        output = ops.cast(keras.tree.flatten(self.network(scaled, training=False))[0], "float32")
+        if isinstance(self.defense, FaceDefense):
+            return ops.multiply(output, 1 / self.defense.field_steps) + NO_CHANGE
+        return (output - self._low) * (1 / self._level)
 
     def ready_to_cast(self, images: Tensor) -> Tensor:
         # A cast to uint8 cuts the fraction off, so a half is added first.

@@ -18,9 +18,9 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
     TensorRT allows uint8 only at a graph's very ends. And given pictures channels-last, tf2onnx leaves a transpose on
     every path from the input, while given planes it needs none. A face defense starts in grey, which has no layout.
     """
-    metadata = deployed.metadata
-    inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if metadata.kind == "frame" else ([0, 1, 2, 3],) * 2
-    signature = tf.TensorSpec([(None, *metadata.input_shape)[axis] for axis in inward], tf.float32, "floats_in")
+    defense = deployed.defense
+    inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if defense.gives_whole_frames else ([0, 1, 2, 3],) * 2
+    signature = tf.TensorSpec([(None, *defense.input_shape)[axis] for axis in inward], tf.float32, "floats_in")
 
     def in_floats(images: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"floats_out": tf.transpose(deployed.ready_to_cast(tf.transpose(images, outward)), inward)}
@@ -38,7 +38,7 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
     model.graph.node.insert(1, turn("levels_in", "floats_in", inward))
     model.graph.node.append(turn("floats_out", "levels_out", outward))
     model.graph.node.append(step("Cast", "levels_out", OUTPUT_NAME, to=TensorProto.UINT8))
-    ends = [(INPUT_NAME, metadata.input_shape), (OUTPUT_NAME, metadata.output_shape)]
+    ends = [(INPUT_NAME, defense.input_shape), (OUTPUT_NAME, defense.output_shape)]
     for tensor, (name, shape) in zip((model.graph.input[0], model.graph.output[0]), ends, strict=True):
         tensor.CopyFrom(helper.make_tensor_value_info(name, TensorProto.UINT8, ["batch", *shape]))
     return model

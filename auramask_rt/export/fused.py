@@ -12,7 +12,9 @@ from auramask_rt.export.fused_graph import fused_graph
 from auramask_rt.export.writing import check_replaceable, save_graph
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.defenses import fingerprint
-from auramask_rt.runtime.defenses.fused import MAX_SIDE, cover_fused
+from auramask_rt.runtime.defenses.base import FaceRequest
+from auramask_rt.runtime.defenses.face import FaceDefense
+from auramask_rt.runtime.defenses.fused import MAX_SIDE
 from auramask_rt.runtime.defenses.keys import draw_key
 from auramask_rt.runtime.defenses.network import DefenseNetwork
 from auramask_rt.runtime.errors import AurartError
@@ -33,7 +35,7 @@ def export_fused(
     """For frames of `size`, width first. Returns how closely it agrees with `protector` on a face, in dB."""
     check_replaceable(output, protector.defense)
     network, source = read_graph(protector.defense)
-    if (source.kind, source.precision) != ("face", "fp32"):
+    if not isinstance(protector.backend.defense, FaceDefense) or source.precision != "fp32":
         raise AurartError(f"{protector.defense}: only a face defense in fp32 can be fused")
     if not all(CROP_SIZE <= side <= MAX_SIDE for side in size):
         raise AurartError(f"a fused frame's sides must be from {CROP_SIZE} to {MAX_SIDE} px")
@@ -55,6 +57,7 @@ def _agreement(protector: Protector, backend: DefenseNetwork) -> float:
     leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)
     landmarks, key = transform(CROP_TEMPLATE * side / CROP_SIZE, leaning), draw_key(np.random.default_rng(0))
     frame = resample(portrait.pixels, fit_similarity(portrait.landmarks, landmarks), (width, height))
-    expected = protector.cover(frame, [Face(np.array([0, 0, side, side]), landmarks, 1)], [key])
-    result = cover_fused(backend, backend.metadata, frame, [(landmarks, key)], protector.strength)
+    expected = protector.render(frame, [Face(np.array([0, 0, side, side]), landmarks, 1)], [key], steps=0)
+    changes = backend.defense.plan(backend, frame, [FaceRequest(landmarks, key, protector.strength)])
+    result = backend.defense.render(backend, frame, changes, protector.look)
     return output_psnr(result[:side, :side], expected[:side, :side])

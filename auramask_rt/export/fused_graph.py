@@ -1,4 +1,4 @@
-"""What `Protector.cover` does, as one ONNX graph for frames of one size."""
+"""What `Protector.render` does with no gradient steps, as one ONNX graph for frames of one size."""
 
 import numpy as np
 import onnx
@@ -7,12 +7,13 @@ from onnx import TensorProto, compose, helper
 from auramask_rt.export.look_graph import add_look, to_levels
 from auramask_rt.runtime.defenses import fused
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
+from auramask_rt.runtime.defenses.fused import FACE_PIXELS, SWITCH_PIXELS, FusedDefense
 from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.faces.alignment import CROP_SIZE
 from auramask_rt.runtime.faces.compositing import RESAMPLING_BLUR
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.runtime.models.graph_builder import GraphBuilder
-from auramask_rt.runtime.models.metadata import FACE_PIXELS, INPUT_NAME, OUTPUT_NAME, SWITCH_PIXELS, Metadata
+from auramask_rt.runtime.models.metadata import INPUT_NAME, OUTPUT_NAME, Metadata
 
 # A large face's crop pixel is the mean of this many samples across and down.
 TAPS = 3
@@ -21,26 +22,27 @@ PREFIX = "network/"
 
 
 def fused_graph(network: onnx.ModelProto, metadata: Metadata) -> onnx.ModelProto:
+    """Build the fused graph that `metadata` describes, around a face defense's `network`."""
     return _Fusion(network, metadata).model()
 
 
 class _Fusion:
     def __init__(self, network: onnx.ModelProto, metadata: Metadata) -> None:
         self._network, self._metadata, self._node = network, metadata, GraphBuilder()
-        self._height, self._width = metadata.crop
+        self._defense, (self._height, self._width) = FusedDefense(metadata), metadata.crop
 
     def model(self) -> onnx.ModelProto:
         node, metadata = self._node, self._metadata
         levels = node("Cast", INPUT_NAME, to=TensorProto.FLOAT)
         frame = node("Slice", levels, [0], [self._height], [1])
         switch, faces = self._numbers(levels)
-        looked = add_look(node, frame, load_look(metadata.look), metadata.crop)
-        looked = node("Add", frame, node("Mul", switch, node("Sub", looked, frame)))
-        planes = node("Transpose", looked, perm=TO_PLANES)
-        fields = self._fields(self._answers(self._crops(planes, faces), faces), faces)
-        changed = node("Transpose", self._applied(planes, fields), perm=FROM_PLANES)
-        node.nodes.append(helper.make_node("Cast", [to_levels(node, changed)], [OUTPUT_NAME], to=TensorProto.UINT8))
-        ends = [(INPUT_NAME, metadata.input_shape), (OUTPUT_NAME, metadata.output_shape)]
+        planes = node("Transpose", frame, perm=TO_PLANES)
+        fields = self._fields(self._outputs(self._crops(planes, faces), faces), faces)
+        changed = to_levels(node, node("Transpose", self._applied(planes, fields), perm=FROM_PLANES))
+        filtered = add_look(node, changed, load_look(metadata.look), metadata.crop)
+        finished = node("Add", changed, node("Mul", switch, node("Sub", filtered, changed)))
+        node.nodes.append(helper.make_node("Cast", [finished], [OUTPUT_NAME], to=TensorProto.UINT8))
+        ends = [(INPUT_NAME, self._defense.input_shape), (OUTPUT_NAME, self._defense.output_shape)]
         return node.model(
             *([helper.make_tensor_value_info(name, TensorProto.UINT8, [1, *shape])] for name, shape in ends)
         )
@@ -48,9 +50,7 @@ class _Fusion:
     def _numbers(self, levels: str) -> tuple[str, str]:
         """The look's switch, and [faces, 1, 1, numbers]."""
         node, count = self._node, self._metadata.max_faces
-        pixels = node(
-            "Reshape", node("Slice", levels, [self._height], [self._metadata.input_shape[0]], [1]), [-1, 3]
-        )
+        pixels = node("Reshape", node("Slice", levels, [self._height], [self._defense.input_shape[0]], [1]), [-1, 3])
         whole = node("ReduceSum", node("Mul", pixels, [1.0, 1 << 8, 1 << 16]), [1], keepdims=0)
         numbers = node("Div", node("Sub", whole, float(fused.ZERO)), float(fused.STEPS))
         faces = node("Slice", numbers, [SWITCH_PIXELS], [SWITCH_PIXELS + count * FACE_PIXELS])
@@ -91,7 +91,7 @@ class _Fusion:
         strip = node("Round", node("AveragePool", strip, kernel_shape=[TAPS] * 2, strides=[TAPS] * 2))
         return node("Reshape", node("Transpose", strip, perm=FROM_PLANES), [-1, CROP_SIZE, CROP_SIZE, 3])
 
-    def _answers(self, crops: str, faces: str) -> str:
+    def _outputs(self, crops: str, faces: str) -> str:
         """The network's own graph, with floats at its ends: TensorRT allows uint8 only at the very ends."""
         node = self._node
         if self._metadata.keyed:
@@ -106,12 +106,12 @@ class _Fusion:
         node.constants += graph.initializer
         return node("Floor", PREFIX + OUTPUT_NAME)
 
-    def _fields(self, answers: str, faces: str) -> str:
+    def _fields(self, outputs: str, faces: str) -> str:
         """The sum of the faces' fields at each pixel of the frame, with shifts in the frame's pixels."""
         node, reach = self._node, self._part(faces, fused.REACH)
         units = FaceDefense(self._metadata).field_steps * [1 / fused.HALF_CROP, 1 / fused.HALF_CROP, 1, 255]
         fields = node(
-            "Mul", node("Mul", node("Sub", answers, float(NO_CHANGE)), units), self._part(faces, fused.STRENGTH)
+            "Mul", node("Mul", node("Sub", outputs, float(NO_CHANGE)), units), self._part(faces, fused.STRENGTH)
         )
         shifts, tones = (node("Slice", fields, [start], [start + 2], [3]) for start in (0, 2))
         fields = node("Transpose", node("Concat", self._turned(shifts, reach), tones, axis=3), perm=TO_PLANES)

@@ -13,7 +13,7 @@ CUBE_STEP = 4
 
 def add_look(node: GraphBuilder, pixels: str, look: Look, size: tuple[int, int]) -> str:
     """`pixels` are levels in floats, [1, height, width, 3]."""
-    positions = look.gradient.positions(*size, slice(None)).astype(np.int32)[..., None]
+    positions = look.gradient.positions(*size, slice(None), slice(None)).astype(np.int32)[..., None]
     for stage in look.stages:
         if isinstance(stage, Table):
             channels = stage.entries.shape[-1]

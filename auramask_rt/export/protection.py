@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from auramask_rt.evaluate.verification.conditions import through_jpeg
 from auramask_rt.export.faces import Portrait
 from auramask_rt.runtime.defenses import defense_for
+from auramask_rt.runtime.defenses.base import FaceRequest
+from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.faces.recogniser import Recogniser, match_threshold, shared_mean, unit
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
 from auramask_rt.runtime.models.metadata import Metadata
@@ -17,6 +20,8 @@ FEWEST_FOR_A_THRESHOLD = 30
 
 @dataclass(frozen=True)
 class Protection:
+    """What one judge made of the network's change alone, with no gradient steps."""
+
     judge: str
     trained_against: bool | None
     """None for a defense that does not name its targets."""
@@ -27,17 +32,18 @@ class Protection:
 
 
 def measure_protection(
-    judges: Sequence[Recogniser], portraits: list[Portrait], metadata: Metadata, answers: np.ndarray | None
+    judges: Sequence[Recogniser], portraits: list[Portrait], metadata: Metadata, outputs: np.ndarray | None
 ) -> list[Protection]:
-    """For the network's `answers` to the portraits, or with None, for the look alone."""
+    """For the network's `outputs` to the portraits, or with None, for the look alone."""
     if not judges:
         return []
     defense, look = defense_for(metadata), load_look(metadata.look or DEFAULT_LOOK)
     posted = []
     for index, portrait in enumerate(portraits):
-        picture, cut = portrait.cut(metadata)
-        if answers is not None:
-            defense.paste(picture, look, cut, answers[index], 1.0)
+        # The output holds the key's effect already.
+        requests = [] if outputs is None else [FaceRequest(portrait.landmarks, np.zeros(KEY_BYTES, np.uint8))]
+        network = partial(_stored, np.empty(0) if outputs is None else outputs, index)
+        picture = defense.render(network, portrait.pixels, defense.plan(network, portrait.pixels, requests), look)
         posted.append(Portrait(through_jpeg(picture), portrait.landmarks))
 
     def verdict(judge: Recogniser) -> Protection:
@@ -56,3 +62,7 @@ def measure_protection(
         )
 
     return [verdict(judge) for judge in judges]
+
+
+def _stored(outputs: np.ndarray, index: int, _inputs: np.ndarray) -> np.ndarray:
+    return outputs[index : index + 1]

@@ -13,8 +13,8 @@ from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.graphs import read_graph
 from auramask_rt.runtime.models.hub import download
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES, defense_path
 from auramask_rt.runtime.models.metadata import Metadata
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES, defense_path
 
 HUB_PREFIX = "hf://"
 # Only these are fetched, whatever else a repo holds.

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.models.metadata import INPUT_NAME, OUTPUT_NAME, Metadata
@@ -18,14 +19,15 @@ def model_folder(repository: Path, name: str) -> Path:
 
 
 def write_triton_model(folder: Path, model: Path, metadata: Metadata) -> None:
-    platform, file_name = PLATFORMS[model.suffix]
+    """Write an ONNX file or an engine, and its configuration, as version 1 of the model `folder`."""
+    (platform, file_name), defense = PLATFORMS[model.suffix], defense_for(metadata)
     with atomic_path(folder / "1" / file_name) as partial:
         shutil.copyfile(model, partial)
     with atomic_path(folder / "config.pbtxt") as partial:
         partial.write_text(
             f'platform: "{platform}"\n'
             f"max_batch_size: {metadata.engine.max_batch}\n"
-            f'input {{ name: "{INPUT_NAME}" data_type: TYPE_UINT8 dims: {list(metadata.input_shape)} }}\n'
-            f'output {{ name: "{OUTPUT_NAME}" data_type: TYPE_UINT8 dims: {list(metadata.output_shape)} }}\n'
+            f'input {{ name: "{INPUT_NAME}" data_type: TYPE_UINT8 dims: {list(defense.input_shape)} }}\n'
+            f'output {{ name: "{OUTPUT_NAME}" data_type: TYPE_UINT8 dims: {list(defense.output_shape)} }}\n'
             "dynamic_batching { }\n"
         )

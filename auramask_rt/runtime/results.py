@@ -1,8 +1,23 @@
-"""What was done to one file."""
+"""What was done to one picture or one file."""
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from auramask_rt.runtime.faces.face import Face
+
+
+@dataclass(frozen=True, eq=False)
+class Protected:
+    """A protected picture."""
+
+    image: np.ndarray
+    faces: list[Face]
+    """The confident faces. Empty if the picture got the look alone."""
+    similarities: list[float] = field(default_factory=list)
+    """For each face, the bundled recogniser's cosine with its original. Empty if the picture was not checked."""
+    matching: list[int] = field(default_factory=list)
+    """The indices of the faces that still match. Only a clip's frame can have any."""
 
 
 @dataclass(frozen=True)

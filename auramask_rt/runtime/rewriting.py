@@ -1,51 +1,41 @@
-"""Takes a photo, an animation or a video through a protector."""
+"""Takes an animation or a video through a protector, and tallies how its frames fared."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 
-from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.errors import NoFaceError
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.media.clip import Clip, Target
-from auramask_rt.runtime.media.opening import open_media
-from auramask_rt.runtime.media.still import Still
-
-if TYPE_CHECKING:
-    from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.results import FileResult, Protected
 
 
-def write_protected(protector: "Protector", source: Path | bytes, target: Target, *, allow_no_face: bool) -> list[Face]:
-    """Write a protected copy of `source`, and return its faces: for a clip, those of the frame that has most."""
-    with open_media(source) as media:
-        if isinstance(media, Still):
-            return _write_still(protector, media, target, allow_no_face)
-        return _write_clip(protector, media, target, allow_no_face)
-
-
-def _write_still(protector: "Protector", still: Still, target: Target, allow_no_face: bool) -> list[Face]:
-    pixels = still.pixels
-    try:
-        result = protector.protect(pixels, allow_no_face=allow_no_face)
-    except AurartError as error:
-        raise type(error)(f"{still.name}: {error}") from error
-    still.write(result.image, target, opaque=protector.whole_frame)
-    return result.faces
-
-
-def _write_clip(protector: "Protector", clip: Clip, target: Target, allow_no_face: bool) -> list[Face]:
-    if protector.whole_frame:
-        raise AurartError(f"{clip.name}: a whole frame is given for still photos only")
+def rewrite_clip(
+    clip: Clip, protect: Callable[[Iterable[np.ndarray]], Iterable[Protected]], target: Target, *, allow_no_face: bool
+) -> FileResult:
+    """Write a copy of `clip` whose frames went through `protect`."""
     most: list[Face] = []
+    has_face: list[bool] = []
+    matches: list[bool] = []
 
     def change(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         nonlocal most
-        for result in protector.protect_frames(frames):
+        for result in protect(frames):
             most = max(most, result.faces, key=len)
+            has_face.append(bool(result.faces))
+            if result.similarities:
+                matches.append(bool(result.matching))
             yield result.image
         if not most and not allow_no_face:
             raise NoFaceError(f"{clip.name}: no face found")
 
-    clip.rewrite(change, target)
-    return most
+    spans = clip.rewrite(change, target)
+    runs = (list(run) for found, run in groupby(range(len(spans)), has_face.__getitem__) if not found)
+    return FileResult(
+        faces=most,
+        frames=len(spans),
+        checked_frames=len(matches),
+        matching_frames=sum(matches),
+        stretches_without_face=[(spans[run[0]].start, spans[run[-1]].end) for run in runs],
+    )

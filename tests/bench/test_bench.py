@@ -7,8 +7,8 @@ from auramask_rt.bench import graphs, suite
 from auramask_rt.bench.cases import keras_cases, runtime_cases
 from auramask_rt.bench.measure import Timing
 from auramask_rt.bench.report import table
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.runtime.progress import reporting_progress
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from tests.export.foreign import authors_model
 from tests.helpers import aurart
 

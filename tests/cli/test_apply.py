@@ -87,7 +87,7 @@ def test_a_photo_that_still_matches_is_listed_and_not_written(photos, tmp_path, 
         target.write_bytes(b"half")
         raise StillMatchesError(f"{source}: still matches")
 
-    monkeypatch.setattr("auramask_rt.runtime.batch.runner.write_protected", withhold)
+    monkeypatch.setattr("auramask_rt.Protector.write", withhold)
     result = aurart("apply", photos / "a.jpg", "-o", tmp_path / "out")
     assert result.exit_code == 1
     assert f"even with more strength, so not written:\n  {photos / 'a.jpg'}\n" in result.stdout
@@ -102,7 +102,7 @@ def test_a_clips_figures_are_reported_and_are_the_same_once_it_is_done(photos, m
         target.write_bytes(b"a clip")
         return FileResult(["a face"], **figures)
 
-    monkeypatch.setattr("auramask_rt.runtime.batch.runner.write_protected", write)
+    monkeypatch.setattr("auramask_rt.Protector.write", write)
     first, again = (json.loads(aurart("apply", photos / "a.jpg", "--json").stdout)["files"][0] for _ in range(2))
     assert first.items() >= figures.items()
     assert again == first | {"already_done": True}

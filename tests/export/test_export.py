@@ -14,11 +14,12 @@ from auramask_rt.export.faces import BUNDLED_FACES
 from auramask_rt.export.hints import Hints
 from auramask_rt.export.profile import PROFILES, load_profile
 from auramask_rt.runtime.backends.tensorrt.label import built_for
+from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.models.graphs import read_graph
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.runtime.models.metadata import EngineSettings
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
 from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import ROOT, aurart, crops_for, public_data, write_recogniser
 
@@ -75,7 +76,7 @@ def test_a_profile_travels_in_the_graph_and_into_a_triton_repository(graph, tmp_
     config = (tmp_path / "repository" / "edge" / "config.pbtxt").read_text()
     assert metadata.engine == EngineSettings("fp16", 1, 4, 1024)
     assert "max_batch_size: 4\n" in config
-    assert f'"outputs" data_type: TYPE_UINT8 dims: {list(metadata.output_shape)}' in config
+    assert f'"outputs" data_type: TYPE_UINT8 dims: {list(defense_for(metadata).output_shape)}' in config
     assert "exists already" in aurart("export", graph, *flags).stderr
     assert "is fp16 already" in aurart("export", tmp_path / "edge.onnx", "--precision", "fp32").stderr
 

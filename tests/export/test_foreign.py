@@ -14,7 +14,7 @@ from auramask_rt import AurartError, Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE, crop_face
 from auramask_rt.runtime.models.graphs import read_graph
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.train.storage.keras_file import load_network
 from tests.export.foreign import authors_model, sequential
 from tests.helpers import aurart, crops_for, difference

@@ -6,12 +6,14 @@ from auramask_rt.evaluate.judges.deepface import MODELS, DeepFaceRecogniser
 from auramask_rt.evaluate.judges.mtcnn import Mtcnn
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.detector import Detector
-from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.faces.recogniser import BUNDLED_NAME, BUNDLED_RECOGNISER, Recogniser
 
 JudgeDetector = Detector | Mtcnn
 
 
 def open_recogniser(source: str | Path) -> Recogniser:
+    if str(source) == BUNDLED_NAME:
+        return Recogniser(BUNDLED_RECOGNISER)
     if Path(source).is_file():
         return Recogniser(Path(source))
     if name := next((name for name in MODELS if name.lower() == str(source).lower()), None):

@@ -10,10 +10,9 @@ from typing import Any
 
 from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.faces.detector import proposal_path
-from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.parallel import on_one_core
 from auramask_rt.runtime.protector import Protector
-from auramask_rt.runtime.rewriting import write_protected
+from auramask_rt.runtime.results import FileResult
 
 RETRIES = 3
 """How many more times a task is tried after its worker dies."""
@@ -49,7 +48,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class RemoteWriter:
-    """Calls `write_protected` on the cluster's workers. Files travel through Ray, so they need no shared disk.
+    """Calls `Protector.write` on the cluster's workers. Files travel through Ray, so they need no shared disk.
 
     Args:
         ray: the module, from `connected`.
@@ -75,13 +74,9 @@ class RemoteWriter:
         if protector.detector.source:
             files |= dict(zip((DETECTOR, proposal_path(Path(DETECTOR)).name), protector.detector.files, strict=False))
         self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
-        self._options = (
-            ("look", None if protector.whole_frame else protector.look.name),
-            ("backend", backend),
-            *((name, getattr(protector, name)) for name in ("strength", "whole_frame", "seed")),
-        )
+        self._options = (("backend", backend), *protector.options.items())
 
-    def __call__(self, source: Path, target: Path, *, allow_no_face: bool) -> list[Face]:
+    def __call__(self, source: Path, target: Path, *, allow_no_face: bool) -> FileResult:
         work = self._task.remote(self._files, self._options, source.suffix, source.read_bytes(), allow_no_face)
         try:
             result = self._ray.get(work)
@@ -105,13 +100,13 @@ def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, A
 
 def _protect(
     files: Any, options: Any, suffix: str, content: bytes, allow_no_face: bool
-) -> tuple[bytes, list[Face]] | AurartError:
+) -> tuple[bytes, FileResult] | AurartError:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, f"in{suffix}"), Path(folder, "out")
         source.write_bytes(content)
         try:
             protector = _protector(files, options)
-            faces = on_one_core(lambda: write_protected(protector, source, target, allow_no_face=allow_no_face))
+            result = on_one_core(lambda: protector.write(source, target, allow_no_face=allow_no_face))
         except AurartError as error:
             return type(error)(str(error).removeprefix(f"{source}: "))
-        return target.read_bytes(), faces
+        return target.read_bytes(), result

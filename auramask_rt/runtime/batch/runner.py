@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protector import Protector
 from auramask_rt.runtime.results import FileResult
-from auramask_rt.runtime.rewriting import write_protected
 
 
 class Batch:
@@ -62,7 +60,7 @@ class Batch:
         with ExitStack() as stack:
             remote = RemoteWriter(stack.enter_context(connected(ray)), protector, ray_backend) if ray else None
             attempt = _Run(
-                write=remote or partial(write_protected, protector),
+                write=remote or protector.write,
                 manifest=manifest,
                 # Any release may change the result, or mend a fault in it.
                 settings=hashlib.sha256(f"{version('auramask-rt')} {protector.settings}".encode()).hexdigest(),
@@ -87,7 +85,7 @@ class Batch:
 class _Run:
     """Decides for each job whether to write it, and writes it."""
 
-    write: Callable[..., object]
+    write: Callable[..., FileResult]
     manifest: Manifest
     settings: str
     originals: set[tuple[int, int]]
@@ -165,8 +163,7 @@ class _Run:
             )
         return entries
 
-    def _entry(self, source: str, written: object) -> Entry:
-        result = written if isinstance(written, FileResult) else FileResult(written)  # type: ignore[arg-type]
+    def _entry(self, source: str, result: FileResult) -> Entry:
         clip = {} if result.frames is None else {name: getattr(result, name) for name in CLIP_FIGURES}
         return Entry(source=source, settings=self.settings, faces=len(result.faces), clip=clip)
 

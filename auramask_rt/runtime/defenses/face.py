@@ -1,38 +1,74 @@
-"""A face defense sees an aligned crop that has its look already, and answers with bounded fields."""
+"""A face defense sees an aligned crop, and gives fields that move and shade the picture's own pixels."""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 
-from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, AlignedCrop, crop_face, scale_of
-from auramask_rt.runtime.faces.compositing import apply_fields
+from auramask_rt.runtime.defenses.base import Change, Defense, FaceRequest, Network
+from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, AlignedCrop, crop_face, footprint, scale_of, shifted
+from auramask_rt.runtime.faces.compositing import apply_fields, without_margins
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.models.metadata import Metadata
 
 NO_CHANGE = 128
+BOUNDS = ("warp", "shade", "contrast", "residual")
 
 
-def boost(to_crop: np.ndarray, look: Look) -> float:
-    """How much more of its change a face needs, to be protected as well as others are."""
-    # Under about 65 px it has too few pixels for the finer part of a change.
-    for_size = np.clip(1 + (scale_of(to_crop) - 1.2) / 4, 1, 1.3)
-    # A harsh look strengthens the face's own features, against a change that is bounded. Grey makes up for that.
-    for_look = 1 if look.is_grey else np.clip(1 + 0.35 * (look.contrast - 1.1), 1, 1.16)
-    return float(for_size * for_look)
+def small_face_boost(to_crop: np.ndarray, metadata: Metadata) -> float:
+    """Say how much more change a face needs for its size. Under about 65 px it loses the finer part."""
+    return float(np.clip(1 + (scale_of(to_crop) - 1.2) / 4, 1, metadata.small_face_boost))
 
 
-class FaceDefense:
+class FaceDefense(Defense):
+    """Its change goes on before the look, so that one change serves every look."""
+
+    takes_steps = True
+
     def __init__(self, metadata: Metadata) -> None:
-        self._crop = metadata.crop
-        bounds = metadata.bounds
+        super().__init__(metadata)
+        if set(metadata.bounds) != set(BOUNDS):
+            raise ValueError(f"its bounds are not {', '.join(BOUNDS)}")
+        warp, shade, contrast, residual = (metadata.bounds[name] for name in BOUNDS)
         # The contrast field multiplies a face's detail, which stays within half the range of brightness.
-        reach = [bounds["warp"], bounds["warp"], bounds["shade"], bounds["residual"] + bounds["contrast"] / 2]
-        self.field_steps = np.maximum(reach, 1e-6).astype(np.float32) / 127
+        self.field_steps = np.maximum([warp, warp, shade, residual + contrast / 2], 1e-6).astype(np.float32) / 127
         """What one level of each of the network's four outputs is worth."""
 
-    def cut(self, original: np.ndarray, looked: np.ndarray, landmarks: np.ndarray) -> AlignedCrop:
-        return crop_face(looked, landmarks, CROP_TEMPLATE, self._crop)
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (*self.metadata.crop, len(self.field_steps))
 
-    def paste(self, looked: np.ndarray, look: Look, cut: AlignedCrop, answer: np.ndarray, strength: float) -> None:
-        fields = (answer.astype(np.float32) - NO_CHANGE) * (
-            self.field_steps * np.float32(strength * boost(cut.matrix, look))
-        )
-        apply_fields(looked, fields, cut.matrix, is_grey=look.is_grey)
+    def crop(self, image: np.ndarray, landmarks: np.ndarray) -> AlignedCrop:
+        return crop_face(image, landmarks, CROP_TEMPLATE, self.metadata.crop)
+
+    def _decode(self, request: FaceRequest, crop: AlignedCrop, output: np.ndarray) -> np.ndarray:
+        steps = self.field_steps * np.float32(small_face_boost(crop.matrix, self.metadata))
+        fields = (output.astype(np.float32) - NO_CHANGE) * steps
+        return (request.fit(crop, fields) if request.fit else fields) * np.float32(request.strength)
+
+    def render(
+        self,
+        network: Network,
+        image: np.ndarray,
+        changes: Sequence[Change],
+        look: Look,
+        base_image: np.ndarray | None = None,
+    ) -> np.ndarray:
+        output = look(image) if base_image is None else base_image
+        if not changes:
+            return output
+        # Only the part of the picture that holds the faces is copied, changed, and given the look again.
+        trimmed = [without_margins(each.values, each.to_crop) for each in changes]
+        boxes = np.array([footprint(to_crop, fields.shape[1::-1], image.shape) for fields, to_crop in trimmed])
+        (left, top), (right, bottom) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+        part = np.s_[top:bottom, left:right]
+        changed = image[part].copy()
+        for fields, to_crop in trimmed:
+            apply_fields(changed, fields, shifted(to_crop, (left, top)))
+        if base_image is None:
+            look.part(changed, image.shape[:2], (left, top), out=output[part])
+        else:
+            # As a difference, so that the faces which are changed there already stay so.
+            before, after = (look.part(each, image.shape[:2], (left, top)) for each in (image[part], changed))
+            output[part] = cv2.add(output[part], cv2.subtract(after, before, dtype=cv2.CV_16S), dtype=cv2.CV_8U)
+        return output

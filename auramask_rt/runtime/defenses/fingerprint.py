@@ -4,9 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from auramask_rt.runtime.defenses.fused import packed
-from auramask_rt.runtime.defenses.keys import KEY_BYTES, network_input
-from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE
+from auramask_rt.runtime.defenses.base import Defense
+from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.models.metadata import Metadata
 
 SAMPLES = 250
@@ -18,6 +17,7 @@ class Network(Protocol):
     """A defense's network, from a batch of uint8 inputs to their uint8 outputs."""
 
     metadata: Metadata
+    defense: Defense
 
     def __call__(self, images: np.ndarray) -> np.ndarray: ...
 
@@ -32,12 +32,7 @@ def take(network: Network) -> bytes:
     waves = 50 * np.sin(x / 23 + channel / 2) * np.cos(y / 31) + 25 * np.sin(x / 5 + y / 7) * np.sin(y / 4)
     key = (np.arange(KEY_BYTES) * 97).astype(np.uint8)
     picture = np.round(128 + waves).astype(np.uint8)
-    if network.metadata.kind == "fused":
-        # One strong face over the middle, or the look alone would pass.
-        landmarks = (CROP_TEMPLATE / CROP_SIZE - 0.5) * 0.7 * max(height, width) + [width / 2, height / 2]
-        outputs = network(packed(network.metadata, picture, [(landmarks, key)], strength=3))[0]
-    else:
-        outputs = network(network_input(network.metadata, [picture], [key]))[0]
+    outputs = network(network.defense.network_input(picture, key)[None])[0]
     middle = outputs[height // 4 : -(height // 4), width // 4 : -(width // 4)].ravel()
     return middle[np.arange(SAMPLES) * 7919 % len(middle)].tobytes()
 

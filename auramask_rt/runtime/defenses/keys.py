@@ -1,19 +1,28 @@
 """Keys: random bytes that choose which way a keyed defense moves a face, so that no two photos get one change."""
 
 import hashlib
-from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
-from auramask_rt.runtime.models.metadata import Metadata
-
 KEY_BYTES = 64
-KeyedFaces = Sequence[tuple[np.ndarray, np.ndarray]]
-"""Each face's landmarks and key."""
+SKIPPED_COMPONENTS = 24
+
+
+def key_direction(xp: Any, keys: Any, embeddings: Any) -> Any:
+    """Turn keys in [-1, 1] into unit directions at right angles to unit `embeddings`. `xp` is numpy or `keras.ops`.
+
+    The bundled recogniser's axes are principal components. The first few are left out, since moving along them makes
+    people older or of another sex.
+    """
+    aims = xp.matmul(keys, np.eye(KEY_BYTES, embeddings.shape[-1], SKIPPED_COMPONENTS, np.float32))
+    aims = aims - xp.sum(aims * embeddings, axis=-1, keepdims=True) * embeddings
+    return aims / xp.sqrt(xp.sum(aims * aims, axis=-1, keepdims=True) + 1e-4)
 
 
 def draw_key(random: np.random.Generator) -> np.ndarray:
+    """Draw the bytes of one key."""
     return random.integers(0, 256, KEY_BYTES, np.uint8)
 
 
@@ -30,7 +39,3 @@ def with_key(crop: np.ndarray, key: np.ndarray) -> np.ndarray:
     plane = np.zeros(crop.shape[:2], np.uint8)
     plane[0, :KEY_BYTES] = key
     return cv2.merge([crop, plane])
-
-
-def network_input(metadata: Metadata, crops: Sequence[np.ndarray], keys: Sequence[np.ndarray]) -> np.ndarray:
-    return np.stack([with_key(*each) for each in zip(crops, keys, strict=True)] if metadata.keyed else crops)

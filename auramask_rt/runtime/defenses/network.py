@@ -6,7 +6,7 @@ import numpy as np
 
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.backends.base import Backend
-from auramask_rt.runtime.defenses import fingerprint
+from auramask_rt.runtime.defenses import defense_for, fingerprint
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.models.metadata import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, Metadata
 
@@ -18,6 +18,7 @@ class DefenseNetwork:
 
     Attributes:
         name: the backend's name.
+        defense: what this kind of defense does with the network.
         notes: why `"auto"` passed over each faster backend that is installed.
     """
 
@@ -25,7 +26,8 @@ class DefenseNetwork:
         self._backend = backend
         self.name, self.notes = backend.name, backend.notes
         self.metadata = Metadata.from_json(backend.properties.get(METADATA_KEY), backend.path)
-        shapes = {INPUT_NAME: self.metadata.input_shape, OUTPUT_NAME: self.metadata.output_shape}
+        self.defense = defense_for(self.metadata, backend.path)
+        shapes = {INPUT_NAME: self.defense.input_shape, OUTPUT_NAME: self.defense.output_shape}
         found = {name: (spec.dtype, spec.shape[1:]) for name, spec in (backend.inputs | backend.outputs).items()}
         if found != {name: (np.uint8, shape) for name, shape in shapes.items()}:
             raise AurartError(

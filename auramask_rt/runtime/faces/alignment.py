@@ -13,6 +13,10 @@ FACE_TEMPLATE = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
 )
 CROP_TEMPLATE = FACE_TEMPLATE + (CROP_SIZE - FACE_SIZE) / 2
+# The inner face, from the forehead to the chin, is what the bundled recogniser sees and what a face defense changes.
+INNER_SIZE, INNER_LEFT, INNER_TOP = 96, 16, 24
+INNER_ROWS, INNER_COLUMNS = slice(INNER_TOP, INNER_TOP + INNER_SIZE), slice(INNER_LEFT, INNER_LEFT + INNER_SIZE)
+INNER_TEMPLATE = CROP_TEMPLATE - (INNER_LEFT, INNER_TOP)
 
 
 def fit_similarity(points: np.ndarray, template: np.ndarray) -> np.ndarray:
@@ -25,10 +29,17 @@ def fit_similarity(points: np.ndarray, template: np.ndarray) -> np.ndarray:
 
 
 def transform(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Send points, with x and y on their last axis, through a 2x3 matrix."""
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
+def shifted(matrix: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
+    """Return `matrix` for the part of its picture that begins at `corner` (left, top)."""
+    return _after_shrinking(matrix, 1, corner)
+
+
 def scale_of(matrix: np.ndarray) -> float:
+    """Return how much a rotation, scale and shift enlarges."""
     return float(np.hypot(*matrix[0, :2]))
 
 
@@ -48,6 +59,7 @@ def shrink_of(matrix: np.ndarray) -> int:
 
 
 def shrunk(image: np.ndarray, shrink: int) -> np.ndarray:
+    """Average each square of `shrink` pixels a side into one pixel."""
     height, width = image.shape[0] // shrink, image.shape[1] // shrink
     return cv2.resize(image[: shrink * height, : shrink * width], (width, height), interpolation=cv2.INTER_AREA)
 
@@ -80,6 +92,8 @@ def _after_shrinking(matrix: np.ndarray, shrink: int, corner: tuple[int, int]) -
 
 @dataclass(frozen=True, eq=False)
 class AlignedCrop:
+    """A face that was cut out upright and at a set size."""
+
     pixels: np.ndarray
     matrix: np.ndarray
     """From the picture to `pixels`."""

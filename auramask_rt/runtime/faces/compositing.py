@@ -21,13 +21,23 @@ def soft_oval(height: int, width: int, fade: float = 0.25) -> np.ndarray:
     return (inside * inside * (3 - 2 * inside)).astype(np.float32)
 
 
-def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray, *, is_grey: bool = False) -> None:
+def without_margins(change: np.ndarray, to_crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Trim the rows and columns in which `change` is zero, and return the rest with the matrix that leads to it."""
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_not(cv2.inRange(change, (0,) * 4, (0,) * 4)))
+    margin = len(RESAMPLING_BLUR) // 2 + 1
+    rows, columns = (
+        slice(max(start - margin, 0), start + size + margin) for start, size in ((top, height), (left, width))
+    )
+    return change[rows, columns], to_crop - [[0, 0, columns.start], [0, 0, rows.start]]
+
+
+def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> None:
     """`fields` gives each crop pixel a shift across and down (in crop pixels), a gain and an offset.
 
     Only these smooth fields are enlarged. They move and shade the picture's own pixels, so a large face stays sharp.
     """
     region, to_region = _region(image, fields, to_crop)
-    source = cv2.extractChannel(region, 0) if is_grey else region.copy()
+    source = region.copy()
     units = np.diag([1.0, 1, 1, 255])
     units[:2, :2] = to_region[:, :2]
     columns = np.arange(region.shape[1], dtype=np.float32)
@@ -39,7 +49,7 @@ def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray, *, 
         warped = cv2.remap(source, across, down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         gain += 1
         planes = [cv2.add(plane * gain, offset, dtype=cv2.CV_8U) for plane in cv2.split(warped)]
-        return cv2.merge(planes * 3 if is_grey else planes)
+        return cv2.merge(planes)
 
     _fill(region, cv2.transform(fields, units), to_region, changed)
 

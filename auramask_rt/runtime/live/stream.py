@@ -14,6 +14,7 @@ from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.face import Face, same_face
 from auramask_rt.runtime.faces.tracker import Predictions, Tracker, TrackUpdate
 from auramask_rt.runtime.live.newest import newest
+from auramask_rt.runtime.options import EFFORTS
 from auramask_rt.runtime.protector import Protector, check_picture
 
 HOLD_SECONDS = 1.0
@@ -112,7 +113,9 @@ class Live:
         return self._render(frame, left, base_image) if left else base_image
 
     def _render(self, frame: np.ndarray, faces: list[Face], base_image: np.ndarray | None = None) -> np.ndarray:
-        return self._protector.cover(frame, faces, [self._key] * len(faces), base_image)
+        return self._protector.render(
+            frame, faces, [self._key] * len(faces), steps=EFFORTS[self._protector.effort].live, base_image=base_image
+        )
 
     def _reason_to_hold(self, update: TrackUpdate, now: float) -> str | None:
         present = sum(track.confident for track in update.tracks)

@@ -24,6 +24,7 @@ LUMINOSITY = np.tile([0.299, 0.587, 0.114], (3, 1))
 
 
 def compile_filter(pilgram_filter: Filter) -> tuple[list[Stage], Gradient]:
+    """Return the stages that do what the filter does, and the gradient along which they vary."""
     tracer = _Tracer()
     blending = _replacing(css.blending, color=tracer.color, hue=tracer.hue)
     mixers = {

@@ -14,25 +14,30 @@ Stage = Callable[[np.ndarray, Positions], np.ndarray]
 
 @dataclass(frozen=True)
 class Radial:
+    """A gradient that runs outward from `centre`, given as shares of the width and the height."""
+
     centre: tuple[float, float]
 
-    def positions(self, height: int, width: int, rows: slice) -> np.ndarray:
+    def positions(self, height: int, width: int, rows: slice, columns: slice) -> np.ndarray:
         """Distance from the centre, as a level; the farthest corner has the last."""
         x, y = self.centre
         scale = (LEVELS - 1) / np.hypot(width * max(x, 1 - x), height * max(y, 1 - y))
-        across = np.linspace(-x, 1 - x, width, dtype=np.float32) * np.float32(width * scale)
+        across = np.linspace(-x, 1 - x, width, dtype=np.float32)[columns] * np.float32(width * scale)
         down = np.linspace(-y, 1 - y, height, dtype=np.float32)[rows, None] * np.float32(height * scale)
         return cv2.convertScaleAbs(np.sqrt(across**2 + down**2))
 
 
 @dataclass(frozen=True)
 class Linear:
+    """A gradient that runs across or down the picture."""
+
     is_horizontal: bool
 
-    def positions(self, height: int, width: int, rows: slice) -> np.ndarray:
+    def positions(self, height: int, width: int, rows: slice, columns: slice) -> np.ndarray:
+        """Distance from the left or the top, as a level."""
         levels = np.linspace(0, LEVELS - 1, width if self.is_horizontal else height).round().astype(np.uint8)
         return np.ascontiguousarray(
-            np.broadcast_to(levels if self.is_horizontal else levels[:, None], (height, width))[rows]
+            np.broadcast_to(levels if self.is_horizontal else levels[:, None], (height, width))[rows, columns]
         )
 
 
@@ -59,6 +64,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Matrix:
+    """A mix of the three channels."""
+
     matrix: np.ndarray
 
     def __call__(self, band: np.ndarray, _: Positions) -> np.ndarray:
@@ -67,6 +74,8 @@ class Matrix:
 
 @dataclass(frozen=True)
 class PillowStage:
+    """A step that is neither a table nor a matrix, which pilgram2 itself runs."""
+
     operation: Callable[[Image.Image], Image.Image]
 
     def __call__(self, band: np.ndarray, _: Positions) -> np.ndarray:

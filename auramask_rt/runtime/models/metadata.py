@@ -1,13 +1,14 @@
 """What a defense says about itself, in every file that holds one."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+import math
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from auramask_rt.runtime.errors import AurartError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The side, in pixels, of the aligned crop that a face defense sees.
 CROP_SIZE = 128
 METADATA_KEY = "aurart"
@@ -15,10 +16,6 @@ INPUT_NAME, OUTPUT_NAME = "images", "outputs"
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
-CHANNELS = {"face": 4, "frame": 3, "fused": 3}
-# After its frame, a fused defense's input has this many pixels for the look's switch, and then for each face.
-SWITCH_PIXELS, FACE_PIXELS = 1, 70
-BOUNDS = {"warp", "shade", "contrast", "residual"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,30 @@ class EngineSettings:
 
 
 @dataclass(frozen=True)
+class Fitting:
+    """The settings of the gradient steps that fit a face defense's change to each face."""
+
+    goal: float = -0.05
+    """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
+    key_weight: float = 0.7
+    """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
+    fade: float = 0.3
+    """The share of the change that the first step removes. Later steps remove less."""
+    largest_step: float = 0.4
+    """The most that a step adds to a variable, whose range is -1 to 1."""
+    limit: float = 0.8
+    """The share of each field's reach past which the steps don't take it."""
+    trust: float = 1.0
+    """The multiple of the step that would just reach the goal if the recogniser were linear."""
+    momentum: float = 0.5
+    focus: float = 1.0
+    """At 0 a step is the gradient's sign. With more, it gathers where the gradient is large."""
+
+
+@dataclass(frozen=True)
 class Metadata:
+    """Describes one defense: its kind, its input, what it was trained against, and the values tuned for it."""
+
     kind: str = "face"
     look: str | None = None
     """The look that is applied when the user names none. A frame defense imitates it."""
@@ -45,6 +65,11 @@ class Metadata:
     """Whether the input has a fourth channel, whose first row holds a random key."""
     max_faces: int = 0
     """How many faces a fused defense changes in one pass."""
+    look_first: bool = False
+    """Whether a fused graph applies its look before the faces' changes, as those of format version 2 do."""
+    small_face_boost: float = 1.3
+    """The most by which a face defense's change is strengthened for a small face."""
+    fitting: Fitting = Fitting()
     targets: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each recogniser that was trained against, and its name."""
     steps: int | None = None
@@ -54,26 +79,17 @@ class Metadata:
     """Part of the output for a test pattern, in hexadecimal. A backend must reproduce it before it is used."""
     format_version: int = FORMAT_VERSION
 
-    @property
-    def input_shape(self) -> tuple[int, ...]:
-        if self.kind == "fused":
-            height, width = self.crop
-            return height + -(-(SWITCH_PIXELS + FACE_PIXELS * self.max_faces) // width), width, 3
-        return (*self.crop, 4 if self.keyed else 3)
-
-    @property
-    def output_shape(self) -> tuple[int, ...]:
-        return (*self.crop, CHANNELS[self.kind])
-
     def was_trained_against(self, sha256: str) -> bool | None:
         """None for a defense from elsewhere, which does not name its targets."""
         return sha256 in self.targets if self.targets else None
 
     def to_json(self) -> str:
+        """Return the text that files store."""
         return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str | bytes | None, source: Path | str) -> "Metadata":
+        """Read the stored text of any format version up to this one. An error names `source`."""
         if text is None:
             raise AurartError(f"{source}: not an aurart defense. Make one with `aurart export`.")
         try:
@@ -83,14 +99,14 @@ class Metadata:
                     f"{source}: has format version {fields['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade auramask-rt."
                 )
-            if fields["kind"] not in CHANNELS:
-                raise ValueError(f"no kind of defense is called {fields['kind']!r}")
-            if fields["kind"] == "face" and set(fields["bounds"]) != BOUNDS:
-                raise ValueError(f"its bounds are not {', '.join(sorted(BOUNDS))}")
             height, width = fields["crop"]
             bytes.fromhex(fields["fingerprint"])
-            # Version 1 lacks only `keyed` and `max_faces`.
-            engine = EngineSettings(**fields["engine"])
-            return replace(cls(**fields), crop=(height, width), engine=engine, format_version=FORMAT_VERSION)
+            # What an earlier version lacks stands at its default, apart from the order in a fused graph.
+            fields.setdefault("look_first", fields["kind"] == "fused")
+            fitting = Fitting(**fields.get("fitting", {}))
+            if not all(map(math.isfinite, [*astuple(fitting), fields.get("small_face_boost", 1)])):
+                raise ValueError("a setting is not a finite number")
+            nested = {"crop": (height, width), "engine": EngineSettings(**fields["engine"]), "fitting": fitting}
+            return cls(**fields | nested | {"format_version": FORMAT_VERSION})
         except (ValueError, KeyError, TypeError) as error:
             raise AurartError(f"{source}: its description is damaged ({error})") from error

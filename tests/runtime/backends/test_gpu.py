@@ -10,7 +10,7 @@ from auramask_rt.runtime.backends import installed_backends, open_backend
 from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.installation import examine_gpu
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from tests.helpers import aurart, crops_for, difference
 from tests.runtime.backends.graphs import assert_same, batched_case, fixed_case, write_batched, write_fixed
 
@@ -51,7 +51,7 @@ def test_the_gpu_agrees_with_the_cpu_as_batches_change(protector, name):
     needing(name)
     backend = open_network(DEFENSE, name)
     for count in (1, 1, 1, 3, 3, 3, 40, 1):
-        crops = np.resize(crops_for(backend.metadata), (count, *backend.metadata.input_shape))
+        crops = np.resize(crops_for(backend.metadata), (count, *backend.defense.input_shape))
         assert output_psnr(backend(crops), protector.backend(crops)) > 40
     backend.close()
 

@@ -13,7 +13,7 @@ from auramask_rt.runtime.defenses.network import open_network
 from auramask_rt.runtime.installation import examine_gpu
 from auramask_rt.runtime.models import sessions
 from auramask_rt.runtime.models.graphs import read_graph
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from tests.helpers import crops_for, write_recogniser
 
 DEFENSE = BUNDLED_DEFENSES["face-et"]

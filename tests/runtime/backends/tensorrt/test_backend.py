@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 from auramask_rt import AurartError
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime.defenses.network import open_network
-from auramask_rt.runtime.protector import BUNDLED_DEFENSES
+from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from tests.helpers import crops_for
 from tests.runtime.backends.tensorrt.fake_cuda import FakeCuda
 from tests.runtime.backends.tensorrt.fake_gpu import FakeGpu, FakeRuntimeCache, FakeRuntimeConfig

@@ -1,0 +1,95 @@
+"""Fits a face defense's fields to one face, by a few gradient steps against the bundled recogniser.
+
+Each step lets the fields fade a little, and then adds just as much change as the gradient says will reach the goal. So
+an easy face ends with less change than the network gave it, and a hard one with more.
+"""
+
+import cv2
+import numpy as np
+
+from auramask_rt.runtime.backends import open_backend
+from auramask_rt.runtime.defenses.fields import expand, field_limits, guides, variable_gradients
+from auramask_rt.runtime.defenses.keys import key_direction
+from auramask_rt.runtime.faces.alignment import INNER_COLUMNS, INNER_ROWS, INNER_SIZE, AlignedCrop, scale_of
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, gradient_path
+from auramask_rt.runtime.models.metadata import Fitting
+
+SIZE = (INNER_SIZE, INNER_SIZE)
+PLACES = np.indices(SIZE, np.float32)[::-1]
+MIDDLE = (INNER_SIZE - 1) / 2
+# Zoom, shift across and shift down. A recogniser's own detector aligns a face a little otherwise than ours. The views
+# are fixed, not random, so that like frames of a video get like changes.
+JITTERS = [(1, 0, 0), (1.02, 0.7, -0.6), (0.98, 0.6, 0.8), (1.015, -0.8, 0.7), (0.985, -0.6, -0.9)]
+TINY = 1e-12
+
+
+class Fitter:
+    """Runs the bundled recogniser's gradient graph on `backend`. Several threads may use it at once."""
+
+    def __init__(self, settings: Fitting, backend: str) -> None:
+        self._settings = settings
+        self._graph = open_backend(gradient_path(BUNDLED_RECOGNISER), backend)
+
+    def fit(
+        self, crop: AlignedCrop, fields: np.ndarray, *, identity: np.ndarray, key: np.ndarray, steps: int
+    ) -> np.ndarray:
+        """Return the crop's `fields` after some `steps` away from `identity`, the unchanged face's embedding."""
+        settings, inner = self._settings, (INNER_ROWS, INNER_COLUMNS)
+        face = crop.pixels[inner] / np.float32(255)
+        guide_maps = guides(np, cv2.cvtColor(face, cv2.COLOR_RGB2GRAY))
+        direction = identity - settings.key_weight * key_direction(np, key / np.float32(127.5) - 1, identity)
+        # A small face has few pixels, which can't hold the finer part of a change.
+        softness = 0.45 * max(scale_of(crop.matrix) ** 2 - 1, 0) ** 0.5
+        current, kept = fields[inner].transpose(2, 0, 1).copy(), 1.0
+        current[2] = np.log1p(np.maximum(current[2], -0.9))
+        limits = np.maximum(settings.limit * field_limits(guide_maps), np.abs(current[:3]))
+        momentum = np.zeros_like(current[:3])
+        for step in range(steps):
+            embedding, slopes = self._evaluate(face, current, direction, softness, step)
+            momentum = settings.momentum * momentum + slopes
+            values = [self._normalised(each) for each in variable_gradients(momentum, guide_maps)]
+            move, remaining = np.array(expand(np, values, guide_maps)), 1 - step / steps
+            fade = settings.fade * remaining
+            # In units of the product with `direction`, of which the key takes a share.
+            excess = (embedding @ identity - settings.goal) * (1 + settings.key_weight**2)
+            needed = (settings.trust * excess - fade * np.sum(slopes * current[:3])) / max(np.sum(slopes * move), TINY)
+            rate = np.float32(np.clip(needed, 0, settings.largest_step * (0.4 + 0.6 * remaining)))
+            current *= 1 - fade
+            current[:3] = np.clip(current[:3] - rate * move, -limits, limits)
+            kept *= 1 - fade
+        current[2] = np.expm1(current[2])
+        fields = fields * np.float32(kept)
+        fields[inner] = current.transpose(1, 2, 0)
+        return fields
+
+    def _evaluate(
+        self, face: np.ndarray, fields: np.ndarray, direction: np.ndarray, softness: float, step: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the changed face's embedding, and the slope of its product with `direction` in each field."""
+        warped = cv2.remap(face, *(PLACES + fields[:2]), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        gain = np.exp(fields[2])[..., None]
+        changed = np.clip(warped * gain + fields[3, ..., None], 0, 1)
+        seen = face + cv2.GaussianBlur(changed - face, (0, 0), softness) if softness else changed
+        zoom, across, down = JITTERS[step % len(JITTERS)]
+        mirror = -1 if step % 2 else 1
+        view = np.array(
+            [[zoom * mirror, 0, MIDDLE * (1 - zoom * mirror) + across], [0, zoom, MIDDLE * (1 - zoom) + down]]
+        )
+        image = cv2.warpAffine(seen, view, SIZE, borderMode=cv2.BORDER_REPLICATE).transpose(2, 0, 1)
+        result = self._graph.run({"image": np.ascontiguousarray(image)[None], "direction": direction[None]})
+        slope = cv2.warpAffine(
+            cv2.merge(list(result["gradient"][0])), view, SIZE, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        )
+        slope = (cv2.GaussianBlur(slope, (0, 0), softness) if softness else slope) * (changed < 1)
+        # The warp is under about a pixel, so the picture's own slopes serve for its gradient.
+        effects = (*(cv2.Sobel(changed, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))), changed)
+        return result["embedding"][0], np.array([cv2.transform(slope * each, np.ones((1, 3))) for each in effects])
+
+    def _normalised(self, gradient: np.ndarray) -> np.ndarray:
+        """Between the gradient and its sign, which spreads a change thinly over the whole face."""
+        size = np.abs(gradient)
+        return gradient / (size + self._settings.focus * size.mean() + TINY)
+
+    def close(self) -> None:
+        """Free what the backend holds."""
+        self._graph.close()
