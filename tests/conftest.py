@@ -14,6 +14,15 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where the public data was given, a test that skips for lack of it has failed."""
+    report = yield
+    if report.skipped and os.environ.get("AURART_TEST_DATA") and "AURART_TEST_DATA" in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"skipped although the data was given: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def own_user_folders(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
@@ -54,3 +63,12 @@ def trained(tiny_recipe):
     output = tiny_recipe.with_name("tiny.keras")
     assert aurart("train", tiny_recipe, "-o", output).exit_code == 0
     return output
+
+
+@pytest.fixture(scope="session")
+def face_recipe(tmp_path_factory):
+    """For the default network, against the bundled recogniser."""
+    path = tmp_path_factory.mktemp("face") / "recipe.json"
+    arch = {"widths": [8, 8, 8, 8], "convolutions": [1, 1, 1, 1]}
+    path.write_text(json.dumps({"data": [str(SAMPLES)], "arch": arch, "batch_size": 4, "steps": 3}))
+    return path

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,24 @@ from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "runtime" / "samples"
+FORMAT_1, FORMAT_2 = "bd7e864", "b4bc762"
 TINY_ARCH = {"widths": [4, 4, 4], "convolutions": [1, 1, 1]}
 
 
 def public_data(*parts):
     if not (folder := os.environ.get("AURART_TEST_DATA")):
         pytest.skip("AURART_TEST_DATA is not set")
+    assert Path(folder, *parts).exists(), f"AURART_TEST_DATA has no {Path(*parts)}"
     return Path(folder, *parts)
+
+
+def released_file(commit, path, folder):
+    """A file as an earlier release stored it, from the repository's history."""
+    shown = subprocess.run(["git", "show", f"{commit}:{path}"], cwd=ROOT, capture_output=True)
+    if shown.returncode:
+        pytest.skip(f"the history does not reach back to {commit}")
+    (target := folder / f"{commit}-{Path(path).name}").write_bytes(shown.stdout)
+    return target
 
 
 def aurart(*arguments):

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 )
 @click.option("--profile", metavar="NAME|FILE", help="jetson, desktop-rtx, datacentre, cpu, or a JSON file like them.")
 @click.option("--engine/--no-engine", default=None, help="Build an engine too.  [default: if TensorRT is installed]")
+@click.option("--compact", is_flag=True, default=None, help="Store an fp32 graph's weights as FP16, in half the file.")
 @options.faces
 @options.judges()
 @click.option("--triton", type=options.PATH, metavar="DIR", help="Also add the model to this Triton repository.")
@@ -41,6 +42,7 @@ def export(
     precision: str | None,
     profile: str | None,
     engine: bool | None,
+    compact: bool | None,
     faces: Path | None,
     judges: tuple[str, ...],
     triton: Path | None,
@@ -57,7 +59,7 @@ def export(
     from auramask_rt.export.profile import load_profile
     from auramask_rt.export.sources import default_output, locate
 
-    settings = load_profile(profile, precision=precision, engine=engine)
+    settings = load_profile(profile, precision=precision, engine=engine, compact=compact)
     exported = export_defense(
         locate(model),
         output or default_output(model, settings.precision),
@@ -87,7 +89,7 @@ def _summary(exported: "Exported") -> str:
         for row in exported.comparisons
     ]
     lines = [tabulate(rows, headers, floatfmt=".1f", missingval="-", disable_numparse=list(range(2, len(headers)))), ""]
-    if metadata.kind == "frame":
+    if metadata.eye_distance:
         lines.append(
             f"It imitates {metadata.look or 'no look'}, on faces with eyes {metadata.eye_distance:g} px apart."
         )

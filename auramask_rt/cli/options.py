@@ -37,6 +37,8 @@ detector_source = click.option(
 
 
 def ending(suffix: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+    """Make an option callback that refuses a path with another suffix."""
+
     def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
         if path and path.suffix != suffix:
             raise click.BadParameter(f"{path} must end in {suffix}")
@@ -46,12 +48,14 @@ def ending(suffix: str) -> Callable[[click.Context, click.Parameter, Path | None
 
 
 def size(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    """Parse a size such as 1280x720 into its width and height."""
     if not (match := re.fullmatch(r"(\d{2,4})x(\d{2,4})", text.lower())):
         raise click.BadParameter(f"{text} is not a width and a height, such as 1280x720")
     return int(match[1]), int(match[2])
 
 
 def output_file(suffix: str, explanation: str) -> Callable[[Command], Command]:
+    """Declare `-o`, for a file whose name ends in `suffix`."""
     return click.option("-o", "--output", type=PATH, callback=ending(suffix), help=explanation)
 
 
@@ -94,10 +98,12 @@ protector_options = _together(defense, running_options)
 
 
 def judges(**settings: Any) -> Callable[[Command], Command]:
+    """Declare `--judge`, with further `settings` for click."""
     return click.option("--judge", "judges", multiple=True, metavar="FILE|NAME", help=RECOGNISER_HELP, **settings)
 
 
 def judge_detector(default: str | None) -> Callable[[Command], Command]:
+    """Declare `--judge-detector`."""
     explanation = "The detector that the judges use." + ("" if default else "  [default: the bundled one]")
     return click.option("--judge-detector", default=default, metavar="FILE|yunet|mtcnn", help=explanation)
 

@@ -18,6 +18,8 @@ LEAST_PSNR = {"fp32": 55.0, "fp16": 40.0, "int8": 30.0}
 
 @dataclass(frozen=True)
 class Comparison:
+    """How one form of a defense compares with its source."""
+
     name: str
     psnr: float | None
     """Of the network's 8-bit output against the source's, in dB."""
@@ -25,6 +27,8 @@ class Comparison:
 
 
 class Comparer:
+    """Runs the source on the portraits once, and collects a `Comparison` for each form that it is given."""
+
     def __init__(self, source: Source, portraits: list[Portrait], judges: Sequence[Recogniser]) -> None:
         self._source = source.name
         self._images = network_inputs(portraits, source.metadata)
@@ -34,6 +38,7 @@ class Comparer:
         self.comparisons = [Comparison(name, None, self._protection(each)) for name, each in baselines.items()]
 
     def compare(self, name: str, run: Callable[[np.ndarray], np.ndarray], precision: str) -> None:
+        """Record how `run` agrees with the source, and raise `AurartError` if that is too little for `precision`."""
         outputs = run(self._images)
         if (psnr := output_psnr(outputs, self._expected)) < LEAST_PSNR[precision]:
             raise AurartError(

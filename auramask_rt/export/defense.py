@@ -21,7 +21,7 @@ from auramask_rt.runtime.defenses.network import DefenseNetwork
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.recogniser import Recogniser
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.models.graphs import engine_graph, half_precision
+from auramask_rt.runtime.models.graphs import compress_weights, engine_graph, half_precision
 from auramask_rt.runtime.models.metadata import EngineSettings, Metadata
 
 MOST_COMPARED = 32
@@ -29,6 +29,8 @@ MOST_COMPARED = 32
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote, and how each form compared with its source on so many `faces`."""
+
     metadata: Metadata
     faces: int
     comparisons: list[Comparison]
@@ -62,6 +64,8 @@ def export_defense(
         graph = quantised(graph, calibration)
     elif (original.metadata.precision, metadata.precision) == ("fp32", "fp16"):
         graph = half_precision(graph)
+    elif profile.compact and metadata.precision == "fp32":
+        graph = compress_weights(graph)
     metadata = _write_graph(graph, metadata, output, comparer)
 
     engines, notes = write_engine(

@@ -24,6 +24,8 @@ IMITATION_PSNR = 20
 
 
 class Deployed(keras.Model):
+    """Wraps the Keras defense at `path`. `hints` describe one that `aurart train` did not make."""
+
     def __init__(self, path: Path, hints: Hints, policy: str = "float32") -> None:
         super().__init__(name="deployed", dtype="float32")
         self.source = path
@@ -54,7 +56,7 @@ class Deployed(keras.Model):
         return Metadata("frame", hints.look, (height, width), eye_distance)
 
     def levels(self, images: Tensor) -> Tensor:
-        """The output before it is rounded and clipped."""
+        """Return the output in 8-bit levels, before it is rounded and clipped."""
         scaled = ops.cast(images, "float32") * self._level + self._low
         # The authors' networks give the picture first, and then its mask.
         output = ops.cast(keras.tree.flatten(self.network(scaled, training=False))[0], "float32")
@@ -63,6 +65,7 @@ class Deployed(keras.Model):
         return (output - self._low) * (1 / self._level)
 
     def ready_to_cast(self, images: Tensor) -> Tensor:
+        """Return the output as floats that a cast to uint8 rounds correctly."""
         # A cast to uint8 cuts the fraction off, so a half is added first.
         return ops.clip(self.levels(images) + 0.5, 0, 255)
 
@@ -70,7 +73,7 @@ class Deployed(keras.Model):
         return ops.cast(self.ready_to_cast(images), "uint8")
 
     def examined(self) -> Metadata:
-        """The description, after a foreign network has been tried on faces and its look has been found."""
+        """Return the metadata. A foreign network is first tried on faces, to find the look that it imitates."""
         if self.is_ours:
             return self.metadata
         crops = network_inputs(load_portraits(None), self.metadata)

@@ -40,8 +40,8 @@ def load_portraits(folder: Path | None, most: int = MOST_FACES) -> list[Portrait
         pixels = read_photo(path).pixels
         if not (faces := detector(pixels)):
             return None
-        cut = crop_face(pixels, faces[0].landmarks, template, (SIDE, SIDE))
-        return Portrait(cut.pixels, transform(faces[0].landmarks, cut.matrix))
+        crop = crop_face(pixels, faces[0].landmarks, template, (SIDE, SIDE))
+        return Portrait(crop.pixels, transform(faces[0].landmarks, crop.matrix))
 
     shuffled = (paths[index] for index in np.random.default_rng(0).permutation(len(paths)))
     portraits = list(islice(filter(None, map(portrait_in, shuffled)), most))

@@ -16,7 +16,8 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
     """tf2onnx converts the part in floats. The ends are added here, since it would move them.
 
     TensorRT allows uint8 only at a graph's very ends. And given pictures channels-last, tf2onnx leaves a transpose on
-    every path from the input, while given planes it needs none. A face defense starts in grey, which has no layout.
+    every path from the input, while given planes it needs none.
+    A face defense works on grey planes, which have no layout.
     """
     defense = deployed.defense
     inward, outward = ([0, 3, 1, 2], [0, 2, 3, 1]) if defense.gives_whole_frames else ([0, 1, 2, 3],) * 2
@@ -45,4 +46,5 @@ def keras_graph(deployed: Deployed) -> onnx.ModelProto:
 
 
 def keras_outputs(deployed: Deployed, images: np.ndarray) -> np.ndarray:
+    """Run the Keras network itself on uint8 inputs, one at a time."""
     return np.concatenate([deployed(image[None]).numpy() for image in images])

@@ -32,7 +32,7 @@ LOWEST_PSNR = 38
 def export_fused(
     protector: Protector, size: tuple[int, int], output: Path, max_faces: int, precision: Precision
 ) -> float:
-    """For frames of `size`, width first. Returns how closely it agrees with `protector` on a face, in dB."""
+    """Write a fused graph for frames of `size` (width, height), and return its agreement with the runtime in dB."""
     check_replaceable(output, protector.defense)
     network, source = read_graph(protector.defense)
     if not isinstance(protector.backend.defense, FaceDefense) or source.precision != "fp32":

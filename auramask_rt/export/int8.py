@@ -34,7 +34,7 @@ def quantised(model: onnx.ModelProto, images: np.ndarray) -> onnx.ModelProto:
 
 
 def quantised_detector(model: onnx.ModelProto, images: Iterable[np.ndarray]) -> onnx.ModelProto:
-    """For CPUs alone. Weights of seven bits can't overflow on one without VNNI."""
+    """Return an INT8 copy of a detector, for CPUs. Its 7-bit weights can't overflow on one without VNNI."""
     scaling = [node.name for node in model.graph.node[:2]]
     heads = [node.name for node in model.graph.node if node.op_type == "Conv" and "head_" in node.name]
     operators = ["Conv", "Relu", "Add", "Resize"]

@@ -12,7 +12,7 @@ CUBE_STEP = 4
 
 
 def add_look(node: GraphBuilder, pixels: str, look: Look, size: tuple[int, int]) -> str:
-    """`pixels` are levels in floats, [1, height, width, 3]."""
+    """Add the operators that give `pixels`, float levels of [1, height, width, 3], the look."""
     positions = look.gradient.positions(*size, slice(None), slice(None)).astype(np.int32)[..., None]
     for stage in look.stages:
         if isinstance(stage, Table):
@@ -29,6 +29,7 @@ def add_look(node: GraphBuilder, pixels: str, look: Look, size: tuple[int, int])
 
 
 def to_levels(node: GraphBuilder, values: str) -> str:
+    """Round and clip `values` to whole levels from 0 to 255."""
     return node("Clip", node("Round", values), 0.0, 255.0)
 
 

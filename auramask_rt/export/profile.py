@@ -13,9 +13,13 @@ PROFILES = {path.stem: path for path in sorted((Path(__file__).parent / "profile
 
 
 class Profile(Section):
+    """The precision of an export, and the settings of its TensorRT engine."""
+
     format_version: Literal[1] = 1
     precision: Precision | None = None
     """Of the graph and its engine. With none, the graph stays as it is, and an FP32 graph gets an FP16 engine."""
+    compact: bool = False
+    """Whether an FP32 graph stores its weights as FP16, which halves the file."""
     engine: bool = True
     best_batch: PositiveInt = EngineSettings.best_batch
     max_batch: PositiveInt = EngineSettings.max_batch

@@ -34,7 +34,7 @@ class Protection:
 def measure_protection(
     judges: Sequence[Recogniser], portraits: list[Portrait], metadata: Metadata, outputs: np.ndarray | None
 ) -> list[Protection]:
-    """For the network's `outputs` to the portraits, or with None, for the look alone."""
+    """Judge the portraits with the network's `outputs` applied, or with None, under the look alone."""
     if not judges:
         return []
     defense, look = defense_for(metadata), load_look(metadata.look or DEFAULT_LOOK)

@@ -23,6 +23,8 @@ KERAS_FILES = ["config.json", "model.weights.h5", "aurart.json", "*.keras"]
 
 @dataclass(frozen=True)
 class Source:
+    """A defense to export: its FP32 or stored graph, its metadata, and a way to run the original."""
+
     name: str
     graph: onnx.ModelProto
     metadata: Metadata
@@ -31,7 +33,7 @@ class Source:
 
 
 def open_source(path: Path, hints: Hints) -> Source:
-    """Only a Keras source needs TensorFlow, so a small device can make its own precisions from an ONNX file."""
+    """Open a Keras or ONNX defense. Only a Keras one needs TensorFlow."""
     if path.suffix == ".onnx":
         hints.refuse_any(path)
         graph, metadata = read_graph(path)
@@ -47,7 +49,7 @@ def open_source(path: Path, hints: Hints) -> Source:
 
 
 def locate(source: str | Path) -> Path:
-    """A path or a bundled defense, or a download of `hf://owner/repo` or `hf://owner/repo/file.keras`."""
+    """Find a path or a bundled defense, or download `hf://owner/repo` or `hf://owner/repo/file.keras`."""
     if not str(source).startswith(HUB_PREFIX):
         return defense_path(source)
     parts = str(source).removeprefix(HUB_PREFIX).strip("/").split("/")
@@ -62,7 +64,7 @@ def locate(source: str | Path) -> Path:
 
 
 def default_output(source: str | Path, precision: str | None) -> Path:
-    """Beside a file, or in the current folder for a download or a bundled defense."""
+    """Name the ONNX file: beside a source file, or in the current folder for a download or a bundled defense."""
     path = Path(Path(source).name if str(source).startswith(HUB_PREFIX) else source)
     path = path.with_suffix(".onnx") if source in BUNDLED_DEFENSES else path
     if path.suffix == ".onnx":

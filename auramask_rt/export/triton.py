@@ -12,7 +12,7 @@ PLATFORMS = {".onnx": ("onnxruntime_onnx", "model.onnx"), ".engine": ("tensorrt_
 
 
 def model_folder(repository: Path, name: str) -> Path:
-    """Refuses one that exists, since its configuration may have been tuned by hand."""
+    """Name a model's folder. One that exists is refused, since its configuration may have been tuned by hand."""
     if (folder := repository / name).exists():
         raise AurartError(f"{folder}: exists already. Move it, or choose another repository.")
     return folder

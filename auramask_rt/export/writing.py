@@ -21,6 +21,7 @@ from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata
 
 
 def check_replaceable(output: Path, source: Path) -> None:
+    """Raise `AurartError` unless `output` is free, or holds an earlier export other than `source`."""
     if not output.exists():
         return
     if output.samefile(source):
@@ -32,6 +33,7 @@ def check_replaceable(output: Path, source: Path) -> None:
 
 
 def save_graph(graph: onnx.ModelProto, metadata: Metadata, path: Path) -> None:
+    """Write `graph` with `metadata` inside it."""
     onnx.helper.set_model_props(graph, {METADATA_KEY: metadata.to_json()})
     onnx.save(graph, path)
 

@@ -11,7 +11,7 @@ from auramask_rt.train.recipe import Schedule
 
 @contextmanager
 def placed(schedule: Schedule, sizes: Sequence[int] = ()) -> Iterator[None]:
-    """`sizes` are those of a batch's parts, each of which is split over the devices too."""
+    """Set the schedule's precision and devices for the block. `sizes` are those of a batch's parts."""
     if schedule.data_parallel:
         if keras.backend.backend() != "jax":
             raise AurartError("data_parallel needs KERAS_BACKEND=jax, the backend that keras.distribution works on")

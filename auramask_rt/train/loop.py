@@ -66,7 +66,7 @@ def share_done(schedule: Schedule, progress: Progress) -> float:
 
 
 def learning_rate(schedule: Schedule, progress: Progress) -> float:
-    """Up over the first steps, then straight down to zero, so that a run cut by its budget still settles."""
+    """Return the rate: up over the first steps, then down to zero, so that a run cut by its budget settles."""
     if schedule.decay == "none":
         return schedule.learning_rate
     warm_up = min(1, (progress.step + 1) / min(WARM_UP_STEPS, schedule.steps / 10))

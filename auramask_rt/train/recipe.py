@@ -96,6 +96,7 @@ class Aesthetics(Section):
     """By the import path of a `keras.Loss`."""
 
     def weights(self) -> dict[str, float]:
+        """Return each weight that is above zero, by the name of its loss."""
         return {name: weight for name, weight in (self.model_dump(exclude={"custom"}) | self.custom).items() if weight}
 
 

@@ -19,7 +19,7 @@ def plan_sweep(
     folder: Path,
     overrides: dict[str, object],
 ) -> Runs:
-    """Each output's recipe. Where `looks` or `target_sets` is empty, the recipe's own stand."""
+    """Make each output's recipe. Where `looks` or `target_sets` is empty, the recipe's own are used."""
     runs: Runs = {}
     for look, targets in product(dict.fromkeys(looks or [""]), target_sets or [[]]):
         swept = {"looks": look and [look], "targets": targets}
@@ -31,7 +31,7 @@ def plan_sweep(
 
 
 def run_sweep(runs: Runs, ray: str | None = None) -> Iterator[tuple[Path, str | None]]:
-    """Each output, with why it failed. A run whose worker dies starts again from its checkpoint."""
+    """Train each run, and yield its output with any error. A run whose Ray worker dies resumes from its checkpoint."""
     if not ray:
         yield from ((output, _train(recipe, output)) for output, recipe in runs.items())
         return

@@ -1,16 +1,20 @@
+import io
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from auramask_rt import AurartError, NoFaceError, Protector
+from auramask_rt import AurartError, NoFaceError, Protector, StillMatchesError
 from auramask_rt.evaluate.quality.measures import face_quality
-from auramask_rt.runtime.defenses.face import boost
+from auramask_rt.evaluate.verification.conditions import through_jpeg
+from auramask_rt.runtime.defenses.face import small_face_boost
 from auramask_rt.runtime.faces.detector import Detector
-from auramask_rt.runtime.faces.recogniser import Recogniser
-from auramask_rt.runtime.looks import load_look
-from tests.helpers import crops_for, difference, public_data
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
+from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.models.metadata import Metadata
+from tests.helpers import SAMPLES, crops_for, difference, public_data
 
 
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
@@ -42,7 +46,7 @@ def test_a_black_and_white_look_stays_black_and_white(astronaut, look):
 
 
 def test_strength_scales_the_change(protector, astronaut):
-    weak, look = Protector(strength=0.5, backend="onnxruntime", seed=0), protector.look(astronaut)
+    weak, look = Protector(strength=0.5, verify=False, backend="onnxruntime", seed=0), protector.look(astronaut)
     half, whole = (difference(each.protect(astronaut).image, look).sum() for each in (weak, protector))
     assert half / whole == pytest.approx(0.5, abs=0.08)
 
@@ -66,15 +70,16 @@ def test_a_useless_strength_is_refused(strength):
         Protector(strength=strength)
 
 
-def test_doubtful_finds_alone_do_not_make_a_photo_protected(protector, astronaut, monkeypatch):
-    sure = protector.detector(astronaut)[0]
-    doubtful = replace(sure, landmarks=sure.landmarks + 200, score=0.8)
-    monkeypatch.setattr(Detector, "__call__", lambda *_: [doubtful])
+def test_tentative_detections_alone_do_not_make_a_photo_protected(protector, astronaut, monkeypatch):
+    confident = protector.detector(astronaut)[0]
+    tentative = replace(confident, landmarks=confident.landmarks + 200, score=0.8)
+    monkeypatch.setattr(Detector, "__call__", lambda *_: [tentative])
     with pytest.raises(NoFaceError):
         protector.protect(astronaut)
     assert protector.protect(astronaut, allow_no_face=True).faces == []
-    monkeypatch.setattr(Detector, "__call__", lambda *_: [sure, doubtful])
-    assert protector.protect(astronaut).faces == [sure, doubtful]
+    monkeypatch.setattr(Detector, "__call__", lambda *_: [confident, tentative])
+    assert protector.protect(astronaut).faces == [confident]
+    assert difference(protector.protect(astronaut).image, protector.look(astronaut))[260:].any()
 
 
 def test_a_face_defense_gives_no_whole_frame():
@@ -98,9 +103,68 @@ def test_the_bundled_defense_moves_a_face_far_for_an_unseen_recogniser(protector
     assert clean @ protected < 0.35
 
 
-@pytest.mark.parametrize(
-    ("enlarged", "look", "factor"),
-    [(0.1, "moon", 1), (1, "willow", 1), (2, "moon", 1.2), (8, "moon", 1.3), (1, "hefe", 1.16), (1, "inkwell", 1)],
-)
-def test_only_a_small_face_or_a_harsh_look_gets_a_stronger_change(enlarged, look, factor):
-    assert boost(np.eye(2, 3) * enlarged, load_look(look)) == pytest.approx(factor)
+@pytest.mark.parametrize(("enlarged", "factor"), [(0.1, 1), (1, 1), (2, 1.2), (8, 1.3)])
+def test_only_a_small_face_gets_a_stronger_change(enlarged, factor):
+    assert small_face_boost(np.eye(2, 3) * enlarged, Metadata()) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize("effort", ["fast", "normal", "best"])
+@pytest.mark.parametrize("look", ["moon", "juno", "none"])
+@pytest.mark.parametrize("name", ["astronaut.jpg", "grace_hopper.jpg"])
+def test_a_posted_photo_no_longer_matches_and_the_look_alone_still_does(protector, name, look, effort):
+    photo, chosen = read_photo(SAMPLES / name).pixels, protector.with_options(look=look, effort=effort)
+    judge = Recogniser(BUNDLED_RECOGNISER)
+    clean, filtered, protected = (
+        judge.embed_face(image, protector.detect(image)[0])
+        for image in (photo, *map(through_jpeg, (chosen.look(photo), chosen.protect(photo).image)))
+    )
+    assert clean @ filtered > 0.7
+    assert clean @ protected < judge.stated_threshold
+
+
+@pytest.mark.parametrize("look", ["nashville", "sutro"])
+def test_the_change_goes_on_before_the_look(protector, astronaut, look):
+    faces, chosen = protector.detect(astronaut), protector.with_options(look=look)
+    plain = protector.with_options(look="none").render(astronaut, faces)
+    assert np.array_equal(chosen.render(astronaut, faces), chosen.look(plain))
+
+
+def test_a_face_drawn_onto_an_earlier_result_leaves_its_neighbour_changed(protector, astronaut):
+    first = protector.detect(astronaut)[0]
+    second, keys = replace(first, landmarks=first.landmarks + np.array([50, 0])), [np.zeros(64, np.uint8)]
+    earlier = protector.render(astronaut, [first], keys)
+    both = protector.render(astronaut, [second], keys, base_image=earlier.copy())
+    alone, look = protector.render(astronaut, [second], keys), protector.look(astronaut)
+    assert difference(both.astype(int) - earlier, alone.astype(int) - look).mean() < 0.01
+
+
+def test_too_weak_a_change_is_redone_until_it_no_longer_matches(protector, astronaut):
+    unchecked = Protector(backend="onnxruntime", strength=0.2, verify=False, seed=0).protect(astronaut)
+    face, verifier = unchecked.faces[0], protector.verifier
+    identity = verifier.identity(astronaut, face)
+    assert verifier.similarity(unchecked.image, face, identity) > verifier.threshold
+    assert verifier.similarity(protector.protect(astronaut, strength=0.2).image, face, identity) < verifier.threshold
+
+
+def test_a_face_that_no_strength_protects_is_withheld(protector, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("auramask_rt.runtime.defenses.face.apply_fields", lambda *_: None)
+    with pytest.raises(StillMatchesError, match=r"a\.jpg: .*still match"):
+        protector.protect_file(photos / "a.jpg", tmp_path / "out.jpg")
+    assert not (tmp_path / "out.jpg").exists()
+
+
+def test_bytes_give_what_a_file_gives(protector, photos, tmp_path):
+    protector.protect_file(photos / "a.jpg", tmp_path / "out.jpg")
+    content, result = protector.protect_bytes((photos / "a.jpg").read_bytes())
+    assert (content, len(result.faces)) == ((tmp_path / "out.jpg").read_bytes(), 1)
+
+
+@pytest.mark.parametrize(("strength", "matching"), [(1, 0), (0.1, 2)])
+def test_a_clip_reports_its_matching_frames_and_its_stretches_without_a_face(protector, astronaut, strength, matching):
+    face = Image.fromarray(astronaut[:224, 113:337])
+    frames = [face.rotate(0, translate=(shift, 0)) for shift in range(7)]
+    frames += [Image.new("RGB", face.size, (level,) * 3) for level in (90, 120, 150)]
+    frames[0].save(clip := io.BytesIO(), "PNG", save_all=True, append_images=frames[1:], duration=100)
+    _, result = protector.with_options(strength=strength).protect_bytes(clip.getvalue())
+    assert (result.frames, result.checked_frames, result.matching_frames) == (10, 2, matching)
+    assert result.stretches_without_face == [pytest.approx((0.7, 1.0))]

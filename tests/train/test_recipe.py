@@ -3,7 +3,7 @@ import json
 import pytest
 
 from auramask_rt import LOOKS, AurartError
-from auramask_rt.train.recipe import load_defense_recipe
+from auramask_rt.train.recipe import BoundedRecipe, FaceRecipe, load_defense_recipe
 from auramask_rt.train.sweep import plan_sweep
 from tests.helpers import ROOT
 
@@ -43,3 +43,27 @@ def test_the_papers_sweep_has_eighty_defenses(tmp_path):
     runs = plan_sweep(ROOT / "train" / "paper-st.json", LOOKS, [["ArcFace"], ["ArcFace", "VGG-Face"]], tmp_path, {})
     assert len(runs) == 80
     assert runs[tmp_path / "sutro-ArcFace+VGG-Face.keras"].looks == ["sutro"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "keyed", "margin"),
+    [
+        ({}, FaceRecipe, True, True),
+        ({"protection": "fe", "batch_size": 6}, FaceRecipe, False, False),
+        ({"bounds": {}}, BoundedRecipe, False, False),
+        ({"arch": {"widths": [4] * 5}}, BoundedRecipe, False, False),
+    ],
+)
+def test_defaults_give_way_to_what_a_recipe_says(settings, kind, keyed, margin):
+    recipe = load_defense_recipe(**MINIMAL | settings)
+    assert (type(recipe), bool(recipe.unlinking), bool(recipe.margin)) == (kind, keyed, margin)
+
+
+def test_a_target_listed_twice_meets_twice_the_faces():
+    shares = load_defense_recipe(data=["faces"], targets=["a", "a", "b"], batch_size=12).shares()
+    assert [(each.pictures, each.weight) for each in shares] == [(slice(0, 8), 2 / 3), (slice(8, 12), 1 / 3)]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "train").glob("[fpq]*.json")), ids=lambda path: path.name)
+def test_every_shipped_recipe_is_valid(path):
+    assert load_defense_recipe(path).steps > 0

@@ -12,6 +12,7 @@ JudgeDetector = Detector | Mtcnn
 
 
 def open_recogniser(source: str | Path) -> Recogniser:
+    """Open `"bundled"`, an ONNX file, or one of DeepFace's recognisers by its name."""
     if str(source) == BUNDLED_NAME:
         return Recogniser(BUNDLED_RECOGNISER)
     if Path(source).is_file():
@@ -22,4 +23,5 @@ def open_recogniser(source: str | Path) -> Recogniser:
 
 
 def open_judge_detector(source: str | Path | None) -> JudgeDetector:
+    """Open the detector that judges see faces through: the bundled one, a file, `"yunet"` or `"mtcnn"`."""
     return Mtcnn() if source == "mtcnn" else Detector(source)

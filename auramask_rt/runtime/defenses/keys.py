@@ -27,7 +27,7 @@ def draw_key(random: np.random.Generator) -> np.ndarray:
 
 
 def key_source(seed: int | None, image: np.ndarray) -> np.random.Generator:
-    """Fresh keys, or with a seed the same ones for the same picture. Two pictures never share theirs."""
+    """Return a generator of fresh keys, or with a seed of the same keys for the same picture only."""
     if seed is None:
         return np.random.default_rng()
     step = max(min(image.shape[:2]) // 128, 1)
@@ -35,7 +35,7 @@ def key_source(seed: int | None, image: np.ndarray) -> np.random.Generator:
 
 
 def with_key(crop: np.ndarray, key: np.ndarray) -> np.ndarray:
-    """A keyed network's input. One tensor, so that every backend and server runs it like any other defense."""
+    """Put the key in a fourth channel of the crop, so that every backend and server sees one input tensor."""
     plane = np.zeros(crop.shape[:2], np.uint8)
     plane[0, :KEY_BYTES] = key
     return cv2.merge([crop, plane])

@@ -79,7 +79,7 @@ def resample(
 
 
 def resample_pyramid(pyramid: list[np.ndarray], matrix: np.ndarray, size: tuple[int, int], border: int) -> np.ndarray:
-    """`resample` of the first picture, where each further one is half the last."""
+    """Resample the first picture of `pyramid`, in which each further one is half the last, through the best level."""
     if len(pyramid) > 1 and shrink_of(matrix) > 1:
         return resample_pyramid(pyramid[1:], _after_shrinking(matrix, 2, (0, 0)), size, border)
     return resample(pyramid[0], matrix, size, border)
@@ -100,6 +100,6 @@ class AlignedCrop:
 
 
 def crop_face(image: np.ndarray, landmarks: np.ndarray, template: np.ndarray, crop: tuple[int, int]) -> AlignedCrop:
-    """A crop (height, width) in which `landmarks` lie on `template`."""
+    """Cut out a picture of size `crop` (height, width) in which `landmarks` lie on `template`."""
     matrix = fit_similarity(landmarks, template)
     return AlignedCrop(resample(image, matrix, crop[::-1]), matrix)

@@ -15,7 +15,7 @@ RESAMPLING_BLUR = cv2.getGaussianKernel(5, 0.8)
 
 
 def soft_oval(height: int, width: int, fade: float = 0.25) -> np.ndarray:
-    """One over the middle and zero along the edge, so that no seam can show."""
+    """Make a mask that is one over the middle and zero along the edge, so that no seam can show."""
     radius = (np.abs(np.linspace(-1, 1, width)) ** 3 + np.abs(np.linspace(-1, 1, height)[:, None]) ** 3) ** (1 / 3)
     inside = np.clip((0.98 - radius) / fade, 0, 1)
     return (inside * inside * (3 - 2 * inside)).astype(np.float32)
@@ -32,7 +32,7 @@ def without_margins(change: np.ndarray, to_crop: np.ndarray) -> tuple[np.ndarray
 
 
 def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> None:
-    """`fields` gives each crop pixel a shift across and down (in crop pixels), a gain and an offset.
+    """Change `image` by `fields`: for each crop pixel a shift across and down (in crop pixels), a gain and an offset.
 
     Only these smooth fields are enlarged. They move and shade the picture's own pixels, so a large face stays sharp.
     """
@@ -55,7 +55,7 @@ def apply_fields(image: np.ndarray, fields: np.ndarray, to_crop: np.ndarray) -> 
 
 
 def add_change(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> None:
-    """`change` gives each crop pixel the levels of red, green and blue to add."""
+    """Add `change`, which gives each crop pixel levels of red, green and blue, to `image`."""
     region, to_region = _region(image, change, to_crop)
     _fill(region, change, to_region, lambda rows, enlarged: cv2.add(region[rows], enlarged, dtype=cv2.CV_8U))
 

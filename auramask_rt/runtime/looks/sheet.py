@@ -9,6 +9,7 @@ COLUMNS, CELL, GAP, CAPTION = 8, 240, 6, 26
 
 
 def draw_sheet(pixels: np.ndarray) -> np.ndarray:
+    """Draw a small copy of the picture under each look, with its name."""
     small = Image.fromarray(pixels)
     small = (
         ImageOps.pad(small, (CELL, CELL))

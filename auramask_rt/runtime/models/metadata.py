@@ -109,4 +109,4 @@ class Metadata:
             nested = {"crop": (height, width), "engine": EngineSettings(**fields["engine"]), "fitting": fitting}
             return cls(**fields | nested | {"format_version": FORMAT_VERSION})
         except (ValueError, KeyError, TypeError) as error:
-            raise AurartError(f"{source}: its description is damaged ({error})") from error
+            raise AurartError(f"{source}: its metadata is damaged ({error})") from error

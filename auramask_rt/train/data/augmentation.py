@@ -12,7 +12,7 @@ PCA_SPREAD = 0.1
 
 
 def centre_crop(photo: np.ndarray, side: int) -> np.ndarray:
-    """For a `side` of 224: the short side to 256, and then the middle."""
+    """Resize and crop as the paper does: for a `side` of 224, the short side to 256, and then the middle."""
     scale = side * RESIZED_SIDE / PAPER_SIDE / min(photo.shape[:2])
     photo = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
     top, left = ((length - side) // 2 for length in photo.shape[:2])
@@ -20,6 +20,7 @@ def centre_crop(photo: np.ndarray, side: int) -> np.ndarray:
 
 
 def augmented(picture: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Apply the paper's augmentation: FancyPCA, perhaps a flip, and perhaps a blur, noise or sharpening."""
     picture = _fancy_pca(picture, random)
     if random.random() < FLIP_RATE:
         picture = cv2.flip(picture, int(random.integers(2)))

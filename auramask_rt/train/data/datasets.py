@@ -12,12 +12,14 @@ from auramask_rt.runtime.errors import AurartError, require_extra
 from auramask_rt.runtime.media.folders import photos_in
 
 HUB_REPOS = {"FDF": "logasja/FDF", "LFW": "logasja/lfw", "VGGFace2": "logasja/VGGFace2"}
+# As the authors load it.
+HUB_CONFIGS = {"VGGFace2": "256"}
 # The paper leaves out what would have to be enlarged.
 SMALLEST_SIDE = {"FDF": 256}
 
 
 def training_photos(data: list[Path]) -> list[Path]:
-    """A folder that exists wins over a data set of its name."""
+    """List the photos of folders and named data sets. A folder that exists wins over a data set of its name."""
     return photos_in([_fetched(str(each)) if str(each) in HUB_REPOS and not each.is_dir() else each for each in data])
 
 
@@ -39,7 +41,9 @@ def _fetched(name: str) -> Path:
     import datasets
 
     try:
-        rows = datasets.load_dataset(HUB_REPOS[name], split="train").cast_column("image", datasets.Image(decode=False))
+        rows = datasets.load_dataset(HUB_REPOS[name], HUB_CONFIGS.get(name), split="train").cast_column(
+            "image", datasets.Image(decode=False)
+        )
     except Exception as error:  # the hub's errors vary with its HTTP client
         raise AurartError(
             f"can't load {name} from https://huggingface.co/datasets/{HUB_REPOS[name]} ({type(error).__name__}). "

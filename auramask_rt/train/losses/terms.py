@@ -23,14 +23,14 @@ def paper_loss(name: str, similarities: Tensor, match_threshold: float) -> Tenso
 
 
 def past_margin(similarities: Tensor, margin: Margin) -> Tensor:
-    """Recall is decided by the hardest faces, and a face that is safe already need not be marred further."""
+    """Penalise the similarities above the margin. A face that is safe already need not be changed further."""
     return (
         margin.weight * margin.softness * ops.mean(ops.softplus((similarities - margin.similarity) / margin.softness))
     )
 
 
 def pair_similarities(embeddings: Tensor) -> Tensor:
-    """Between the two views of each face, which are neighbours in a batch."""
+    """Return the cosine between the two versions of each face, which are neighbours in a batch."""
     first, second = ops.unstack(ops.reshape(embeddings, (-1, 2, embeddings.shape[-1])), 2, axis=1)
     return ops.sum(first * second, axis=-1)
 
@@ -48,18 +48,18 @@ def ssim_loss(before: Tensor, after: Tensor) -> Tensor:
     return 1 - ops.mean(luminance * structure)
 
 
-def picture_losses(looks: Tensor, outputs: Tensor) -> dict[str, Tensor]:
-    """How far finished pictures are from the look alone. `ssim` is of their brightness."""
+def picture_losses(references: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+    """Measure how far protected pictures are from their references. `ssim` is of their brightness."""
     return {
-        "ssim": ssim_loss(grey(looks), grey(outputs)),
-        "mse": ops.mean((outputs - looks) ** 2),
-        "mae": ops.mean(ops.abs(outputs - looks)),
+        "ssim": ssim_loss(grey(references), grey(outputs)),
+        "mse": ops.mean((outputs - references) ** 2),
+        "mae": ops.mean(ops.abs(outputs - references)),
     }
 
 
-def field_losses(looks: Tensor, outputs: Tensor, fields: Tensor) -> dict[str, Tensor]:
-    """What makes a face defense's fields ugly. Grey is enough, since they carry no colour."""
-    before = grey(looks)
+def field_losses(references: Tensor, outputs: Tensor, fields: Tensor) -> dict[str, Tensor]:
+    """Measure what makes a face defense's fields ugly. Grey is enough, since they carry no colour."""
+    before = grey(references)
     shift_x, shift_y, gain, offset = ops.unstack(fields, 4, axis=-1)
     changes = (grey(outputs) - before, EDGE * shift_x, EDGE * shift_y)
     return {
@@ -78,8 +78,8 @@ def _blemish(face: Tensor, paint: Tensor) -> Tensor:
     total = 0.0
     for sigma in BLEMISH_SIGMAS:
         smooth_face, smooth_paint = blur(face, sigma), blur(paint, sigma)
-        cover = blur((face - smooth_face) ** 2, sigma * 0.7) + VISIBLE_CONTRAST**2
-        total += ops.mean((paint - smooth_paint) ** 2 / cover)
+        masking = blur((face - smooth_face) ** 2, sigma * 0.7) + VISIBLE_CONTRAST**2
+        total += ops.mean((paint - smooth_paint) ** 2 / masking)
         face, paint = smooth_face, smooth_paint
     return total / len(BLEMISH_SIGMAS)
 

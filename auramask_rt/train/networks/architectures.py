@@ -42,15 +42,17 @@ class UNet:
         return decoded
 
     def shrink(self, x: Tensor, width: int) -> Tensor:
+        """Halve the size, on the way to a level of `width`."""
         return layers.MaxPooling2D()(x)
 
     def block(self, x: Tensor, arrived: Tensor, level: int) -> Tensor:
-        """`arrived` is `x` before any skip was joined to it."""
+        """Run one level's convolutions. `arrived` is `x` before any skip was joined to it."""
         for _ in range(self.arch.convolutions[level]):
             x = self.style.convolve(x, self.arch.widths[level])
         return x
 
     def gated(self, skip: Tensor, guide: Tensor) -> Tensor:
+        """Return as much of a skip connection as the decoder's `guide` lets through."""
         return skip
 
 

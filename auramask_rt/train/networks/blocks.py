@@ -10,16 +10,20 @@ from auramask_rt.train.targets.onnx_operators import Tensor
 class Style(Protocol):
     """The layers that an architecture is built from."""
 
-    def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor: ...
+    def convolve(self, x: Tensor, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> Tensor:
+        """Convolve to `width` channels, and activate."""
 
     def residual_stack(self, x: Tensor, shortcut: Tensor, convolutions: int) -> Tensor:
         """Convolutions over `x`, added to `shortcut`."""
 
-    def activate(self, x: Tensor) -> Tensor: ...
+    def activate(self, x: Tensor) -> Tensor:
+        """Apply the nonlinearity, after any normalisation."""
 
-    def enlarge(self, x: Tensor, width: int) -> Tensor: ...
+    def enlarge(self, x: Tensor, width: int) -> Tensor:
+        """Double the size, to `width` channels."""
 
-    def join(self, x: Tensor, skip: Tensor) -> Tensor: ...
+    def join(self, x: Tensor, skip: Tensor) -> Tensor:
+        """Combine the decoder's features with a skip connection."""
 
 
 class Light:

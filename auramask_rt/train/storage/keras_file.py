@@ -1,4 +1,4 @@
-"""A network on disk: an ordinary `.keras` archive. Ours also hold their recipe and a defense's description."""
+"""A network on disk: an ordinary `.keras` archive. Ours also hold their recipe and a defense's metadata."""
 
 import json
 from pathlib import Path
@@ -45,7 +45,7 @@ def load_network(path: Path, policy: str = "float32") -> keras.Model:
 
 
 def load_metadata(path: Path) -> Metadata | None:
-    """None for a model that `aurart train` did not make."""
+    """Read the metadata in a `.keras` file. It is None for a model that `aurart train` did not make."""
     text = _member(path, METADATA)
     return None if text is None else Metadata.from_json(text, path)
 

@@ -51,8 +51,8 @@ def pgd_method(recognisers: Sequence[Recogniser], detector: Detector, *, seed: i
             raise NoFaceError("no face found")
         output, random = image.copy(), key_source(seed, image)
         for face in faces:
-            cut = crop_face(image, face.landmarks, CROP_TEMPLATE, (CROP_SIZE, CROP_SIZE))
-            add_change(output, change_for(cut.pixels, transform(face.landmarks, cut.matrix), random), cut.matrix)
+            crop = crop_face(image, face.landmarks, CROP_TEMPLATE, (CROP_SIZE, CROP_SIZE))
+            add_change(output, change_for(crop.pixels, transform(face.landmarks, crop.matrix), random), crop.matrix)
         return output
 
     return Method("PGD", treat, targets={each.sha256: each.name for each in recognisers})

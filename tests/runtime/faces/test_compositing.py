@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auramask_rt.runtime.faces.compositing import apply_fields
+from auramask_rt.runtime.faces.compositing import apply_fields, without_margins
 from tests.helpers import difference
 
 
@@ -39,10 +39,11 @@ def test_a_warp_moves_the_full_size_pixels_along_the_crops_axes(astronaut):
     assert difference(image[100:400, 100:400], astronaut[103:403, 100:400]).max() == 0
 
 
-@given(degrees=st.floats(-180, 180), scale=st.floats(0.2, 4))
-def test_a_grey_picture_is_changed_as_any_other(astronaut, degrees, scale):
-    fields = np.random.default_rng(0).normal(0, 0.1, (128, 128, 4)).astype(np.float32)
-    one, three = (astronaut[..., [1, 1, 1]].copy() for _ in range(2))
-    apply_fields(one, fields, matrix_for(degrees, scale, (256, 256)), is_grey=True)
-    apply_fields(three, fields, matrix_for(degrees, scale, (256, 256)))
-    assert difference(one, three).max() <= 1
+@given(degrees=st.floats(-180, 180), scale=st.floats(0.61, 4))
+def test_trimming_a_changes_empty_margins_leaves_its_effect(astronaut, degrees, scale):
+    fields = np.zeros((128, 128, 4), np.float32)
+    fields[30:110, 20:100] = cv2.blur(np.random.default_rng(0).normal(0, 0.3, (80, 80, 4)), (9, 9))
+    whole, trimmed, matrix = astronaut.copy(), astronaut.copy(), matrix_for(degrees, scale, (256, 256))
+    apply_fields(whole, fields, matrix)
+    apply_fields(trimmed, *without_margins(fields, matrix))
+    assert difference(whole, trimmed).sum() < difference(whole, astronaut).sum() / 20

@@ -44,3 +44,18 @@ def test_an_unknown_look_lists_the_known():
 def test_a_look_is_taken_for_grey_only_if_it_leaves_no_colour(name):
     noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
     assert load_look(name).is_grey == (not np.ptp(load_look(name)(noise), axis=2).any())
+
+
+@given(look=st.sampled_from(LOOKS), left=st.integers(0, 500), top=st.integers(0, 300), side=st.integers(1, 200))
+def test_a_part_gets_what_it_gets_in_the_whole_picture(astronaut, look, left, top, side):
+    picture, window = astronaut[:400], np.s_[top : top + side, left : left + side]
+    assert np.array_equal(
+        load_look(look).part(picture[window], (400, 512), (left, top)), load_look(look)(picture)[window]
+    )
+
+
+@pytest.mark.parametrize("strength", [0, 0.3, 1])
+def test_a_looks_strength_mixes_it_with_the_pictures_own_colours(astronaut, strength):
+    expected = strength * load_look("sutro")(astronaut).astype(float) + (1 - strength) * astronaut
+    assert np.abs(load_look("sutro", strength)(astronaut) - expected).max() <= 0.51
+    assert np.array_equal(load_look("none", strength)(astronaut), astronaut)

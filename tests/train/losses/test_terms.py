@@ -5,7 +5,7 @@ import tensorflow as tf
 from skimage.metrics import structural_similarity
 
 from auramask_rt.runtime.defenses.face import NO_CHANGE, FaceDefense
-from auramask_rt.runtime.defenses.keys import draw_key, network_input
+from auramask_rt.runtime.defenses.keys import draw_key
 from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, crop_face, resample
 from auramask_rt.runtime.faces.compositing import apply_fields
 from auramask_rt.train.losses.terms import field_losses, pair_similarities, paper_loss, past_margin, picture_losses
@@ -29,18 +29,18 @@ def crop(astronaut):
 @pytest.fixture
 def change(protector, crop):
     metadata = protector.backend.metadata
-    answers = protector.backend(network_input(metadata, [crop], [draw_key(np.random.default_rng(0))]))
-    return (answers[0] - np.float32(NO_CHANGE)) * FaceDefense(metadata).field_steps
+    outputs = protector.backend(FaceDefense(metadata).network_input(crop, draw_key(np.random.default_rng(0)))[None])
+    return (outputs[0] - np.float32(NO_CHANGE)) * FaceDefense(metadata).field_steps
 
 
 @pytest.mark.parametrize("scale", [1.3, 2.4, 6.5])
 def test_a_recogniser_sees_at_full_size_what_it_saw_in_training(crop, change, scale):
     picture = cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-    cut = crop_face(picture, CROP_TEMPLATE * scale, CROP_TEMPLATE, (128, 128))
-    trained = composite(tf.constant(cut.pixels[None] / np.float32(255)), tf.constant(change[None])).numpy()[0] * 255
-    apply_fields(picture, change, cut.matrix)
-    applied = resample(picture, cut.matrix, (128, 128))
-    assert difference(applied, trained.round()).mean() < difference(applied, cut.pixels).mean() / 4
+    aligned = crop_face(picture, CROP_TEMPLATE * scale, CROP_TEMPLATE, (128, 128))
+    trained = composite(tf.constant(aligned.pixels[None] / np.float32(255)), tf.constant(change[None])).numpy()[0] * 255
+    apply_fields(picture, change, aligned.matrix)
+    applied = resample(picture, aligned.matrix, (128, 128))
+    assert difference(applied, trained.round()).mean() < difference(applied, aligned.pixels).mean() / 4
 
 
 @pytest.mark.parametrize(("name", "value"), [("fe", 0.2), ("fea", 0.3), ("feat", 0.3 - 0.32)])

@@ -1,15 +1,16 @@
 import json
 
+import numpy as np
 import pytest
 
 from auramask_rt import Protector
 from auramask_rt.runtime.errors import is_installed
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER
 from auramask_rt.train.networks.architectures import BODIES
 from auramask_rt.train.networks.face import build_face_network
 from auramask_rt.train.networks.frame import build_frame_network
-from auramask_rt.train.recipe import Architecture, Bounds
-from auramask_rt.train.storage.keras_file import load_network
-from tests.helpers import ROOT, TINY_ARCH, aurart, difference
+from auramask_rt.train.recipe import Architecture, DecoderArchitecture
+from tests.helpers import TINY_ARCH, aurart, difference
 
 
 @pytest.mark.parametrize("kind", ["face", "frame"])
@@ -24,7 +25,7 @@ def test_each_is_trained_exported_built_and_applied(tiny_recipe, astronaut, tmp_
     exported = aurart("export", tmp_path / "d.keras")
     assert exported.exit_code == 0, exported.output
     assert (tmp_path / "d.engine").exists() == is_installed("tensorrt_rtx")
-    protector = Protector(tmp_path / "d.onnx", backend="onnxruntime")
+    protector = Protector(tmp_path / "d.onnx", backend="onnxruntime", effort="fast", verify=False)
     assert difference(protector.protect(astronaut).image, protector.look(astronaut)).max() > 0
 
 
@@ -32,8 +33,9 @@ def test_no_two_are_the_same_network():
     assert len({build_frame_network(Architecture(name=name, **TINY_ARCH)).count_params() for name in BODIES}) == 5
 
 
-def test_the_vnets_variables_keep_the_order_that_checkpoints_hold():
-    stored, built = load_network(ROOT / "train" / "face-base.keras"), build_face_network(Architecture(), Bounds())
-    assert [(each.name, each.shape) for each in built.variables] == [
-        (each.name, each.shape) for each in stored.variables
-    ]
+@pytest.mark.parametrize("arch", BODIES)
+def test_each_serves_as_the_decoder_behind_the_recogniser(arch):
+    network = build_face_network(DecoderArchitecture(name=arch, widths=[4] * 4), BUNDLED_RECOGNISER, keyed=True)
+    changes = np.asarray(network(np.random.default_rng(0).random((1, 128, 128, 4), np.float32)))
+    assert np.abs(changes[0, 40:100, 40:90, :3]).mean(axis=(0, 1)).min() > 0
+    assert not any(each.path.startswith("encoder") for each in network.trainable_variables)

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from auramask_rt import Protector
+from auramask_rt.runtime.backends import installed_backends, open_backend
+from auramask_rt.runtime.backends.tensorrt.builder import build_engine
+from auramask_rt.runtime.defenses.fields import VARIABLES, expand, field_limits, guides, variable_gradients
+from auramask_rt.runtime.defenses.fitting import Fitter
+from auramask_rt.runtime.defenses.keys import key_direction
+from auramask_rt.runtime.errors import is_installed
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, gradient_path, unit
+from tests.helpers import difference
+
+GRADIENT = gradient_path(BUNDLED_RECOGNISER)
+
+
+@given(st.integers(0, 99))
+def test_the_fields_gradient_is_their_adjoint_and_they_keep_their_limits(astronaut, seed):
+    random, guide_maps = np.random.default_rng(seed), guides(np, astronaut[80:176, 177:273, 1] / 255)
+    values, slopes = [random.uniform(-1, 1, (each.grid,) * 2) for each in VARIABLES], random.normal(size=(3, 96, 96))
+    fields, back = np.array(expand(np, values, guide_maps)), variable_gradients(slopes, guide_maps)
+    assert np.sum(fields * slopes) == pytest.approx(sum(np.sum(a * b) for a, b in zip(values, back, strict=True)))
+    assert (np.abs(fields) <= field_limits(guide_maps) + 1e-6).all()
+
+
+@given(st.integers(0, 99))
+def test_a_keys_direction_is_at_right_angles_to_the_face(seed):
+    random = np.random.default_rng(seed)
+    identity = unit(random.normal(size=256))
+    direction = key_direction(np, random.uniform(-1, 1, 64), identity)
+    assert (direction @ identity, direction @ direction) == pytest.approx((0, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("backend", [each for each in ("onnxruntime", "openvino") if each in installed_backends()])
+def test_the_gradient_graph_gives_the_slope_of_its_own_embedding(astronaut, backend):
+    image = np.float32(astronaut[None, 80:176, 177:273].transpose(0, 3, 1, 2) / 255, order="C")
+    direction = np.float32(unit(np.random.default_rng(0).normal(size=(1, 256))))
+    with open_backend(GRADIENT, backend) as graph:
+        gradient = graph.run({"image": image, "direction": direction})["gradient"]
+        step = 0.01 * gradient / np.linalg.norm(gradient)
+        ahead, behind = (
+            graph.run({"image": each, "direction": direction})["embedding"] for each in (image + step, image - step)
+        )
+    assert np.sum((ahead - behind) * direction) / 2 == pytest.approx(np.sum(gradient * step), rel=0.01)
+
+
+@pytest.mark.skipif(not is_installed("tensorrt_rtx"), reason="TensorRT-RTX is not installed")
+def test_tensorrt_rtx_builds_the_gradient_graph():
+    assert len(build_engine(GRADIENT)) > GRADIENT.stat().st_size
+
+
+def test_steps_on_openvino_have_the_effect_of_those_on_onnx_runtime(protector, astronaut):
+    pytest.importorskip("openvino")
+    other = Protector(backend="openvino", seed=0).protect(astronaut)
+    assert other.similarities == pytest.approx(protector.protect(astronaut).similarities, abs=0.05)
+
+
+def test_a_face_gets_no_more_change_than_its_goal_needs(protector, astronaut, monkeypatch):
+    faces, plain = protector.detect(astronaut)[:1], protector.with_options(look="none", effort="best")
+    identity, sizes = plain.verifier.identity(astronaut, faces[0]), []
+    for goal in (0.6, 0.3, 0.0):
+        monkeypatch.setattr(plain, "_fitter", Fitter(replace(plain.backend.metadata.fitting, goal=goal), "onnxruntime"))
+        output = plain.render(astronaut, faces)
+        assert plain.verifier.similarity(output, faces[0], identity) == pytest.approx(goal, abs=0.15)
+        sizes.append(difference(output, astronaut).sum())
+    assert sizes[0] < sizes[1] < sizes[2]
