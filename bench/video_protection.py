@@ -16,7 +16,7 @@ from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.recogniser import Recogniser
 from auramask_rt.runtime.media.opening import open_media
 
-SMALLEST, SURE = 24, 0.8
+SMALLEST, CONFIDENT = 24, 0.8
 # Against a clip with the look alone, encoded alike, untouched parts score above this and changed faces below it.
 BARE_PSNR = 45
 
@@ -32,11 +32,11 @@ def rewrite_video(path, output, change):
 
 
 def judged(judge, detector, original, look, output):
-    """For each face of one frame: its PSNR against the look alone, and its cosine with the original."""
-    for face in (each for each in detector(original) if each.size >= SMALLEST and each.score >= SURE):
+    """For each face of one frame: its SSIM and PSNR against the look alone, and its cosine with the original."""
+    for face in (each for each in detector(original) if each.size >= SMALLEST and each.score >= CONFIDENT):
         before = judge.embed(judge.crop(original, face.landmarks))
         after = judge.embed(judge.crop(output, detector.refine(output, face).landmarks))
-        yield face_quality(look, output, face.landmarks)[1], before @ after
+        yield *face_quality(look, output, face.landmarks), before @ after
 
 
 def protect_live(protector, clip, output):
@@ -70,13 +70,14 @@ def main(judge, threshold, yunet, clips, look, live):
                 protector.protect_file(clip, protected)
             versions = zip(*map(frames_of, (clip, alone, protected)), strict=True)
             versions = compress(versions, (not each for each in held)) if live else versions
-            frames = [np.reshape(list(judged(judge, detector, *each)), (-1, 2)) for each in versions]
+            frames = [np.reshape(list(judged(judge, detector, *each)), (-1, 3)) for each in versions]
         with_faces = [each for each in frames if len(each)]
-        bare = [index for index, each in enumerate(frames) if (each[:, 0] > BARE_PSNR).any()]
-        matching = sum((each[:, 1] > threshold).any() for each in with_faces)
+        bare = [index for index, each in enumerate(frames) if (each[:, 1] > BARE_PSNR).any()]
+        matching = sum((each[:, 2] > threshold).any() for each in with_faces)
         click.echo(f"{clip.name}: {len(with_faces)} of {len(frames)} frames have faces, {sum(map(len, frames))} in all")
         click.echo(f"  with a bare face: {len(bare)} {bare[:20]}")
         click.echo(f"  with a face that still matches its own original: {matching}")
+        click.echo(f"  face SSIM: {np.vstack(frames)[:, 0].mean():.3f}")
 
 
 if __name__ == "__main__":

@@ -112,12 +112,12 @@ class BoundedAesthetics(Aesthetics):
 class FaceAesthetics(Aesthetics):
     """The aesthetic weights of a face defense."""
 
-    ssim: NonNegativeFloat = 2.0
-    mse: NonNegativeFloat = 60.0
-    blemish: NonNegativeFloat = 0.5
-    strain: NonNegativeFloat = 3.0
-    shared: NonNegativeFloat = 150.0
-    size: NonNegativeFloat = 0.5
+    ssim: NonNegativeFloat = 1.2
+    mse: NonNegativeFloat = 30.0
+    blemish: NonNegativeFloat = 0.2
+    strain: NonNegativeFloat = 1.5
+    shared: NonNegativeFloat = 60.0
+    size: NonNegativeFloat = 0.3
 
 
 class FrameAesthetics(Aesthetics):
@@ -217,7 +217,7 @@ class FaceRecipe(AnyFaceRecipe):
     """The bundled recogniser, or another from `aurart recogniser export`."""
     arch: DecoderArchitecture = DecoderArchitecture()
     aesthetics: FaceAesthetics = FaceAesthetics()
-    margin: Margin | None = Margin()
+    margin: Margin | None = Margin(similarity=-0.15, softness=0.12, weight=1.3)
     unlinking: NonNegativeFloat = 0.5
     rough_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     learning_rate: PositiveFloat = 0.005

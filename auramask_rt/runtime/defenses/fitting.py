@@ -1,7 +1,7 @@
 """Fits a face defense's fields to one face, by a few gradient steps against the bundled recogniser.
 
-Each step lets the fields fade a little, and then adds just as much change as the gradient says will reach the goal. So
-an easy face ends with less change than the network gave it, and a hard one with more.
+Each step lets the fields fade a little, and adds change in proportion to how far the face still is from the goal. So an
+easy face ends with less change than the network gave it, and a hard one with more.
 """
 
 import cv2
@@ -21,6 +21,7 @@ MIDDLE = (INNER_SIZE - 1) / 2
 # are fixed, not random, so that like frames of a video get like changes.
 JITTERS = [(1, 0, 0), (1.02, 0.7, -0.6), (0.98, 0.6, 0.8), (1.015, -0.8, 0.7), (0.985, -0.6, -0.9)]
 TINY = 1e-12
+FLOOR = [1.0]
 
 
 class Fitter:
@@ -28,7 +29,8 @@ class Fitter:
 
     def __init__(self, settings: Fitting, backend: str) -> None:
         self._settings = settings
-        self._graph = open_backend(gradient_path(BUNDLED_RECOGNISER), backend)
+        # TensorRT-RTX has no FP32 matrix product on Turing, where "auto" goes on to the CPU.
+        self._graph = open_backend(gradient_path(BUNDLED_RECOGNISER), "auto" if backend == "tensorrt" else backend)
 
     def fit(
         self, crop: AlignedCrop, fields: np.ndarray, *, identity: np.ndarray, key: np.ndarray, steps: int
@@ -43,20 +45,16 @@ class Fitter:
         current, kept = fields[inner].transpose(2, 0, 1).copy(), 1.0
         current[2] = np.log1p(np.maximum(current[2], -0.9))
         limits = np.maximum(settings.limit * field_limits(guide_maps), np.abs(current[:3]))
-        momentum = np.zeros_like(current[:3])
+        adam, effort = _Adam(settings.momentum), 1.0
         for step in range(steps):
             embedding, slopes = self._evaluate(face, current, direction, softness, step)
-            momentum = settings.momentum * momentum + slopes
-            values = [self._normalised(each) for each in variable_gradients(momentum, guide_maps)]
-            move, remaining = np.array(expand(np, values, guide_maps)), 1 - step / steps
-            fade = settings.fade * remaining
-            # In units of the product with `direction`, of which the key takes a share.
-            excess = (embedding @ identity - settings.goal) * (1 + settings.key_weight**2)
-            needed = (settings.trust * excess - fade * np.sum(slopes * current[:3])) / max(np.sum(slopes * move), TINY)
-            rate = np.float32(np.clip(needed, 0, settings.largest_step * (0.4 + 0.6 * remaining)))
-            current *= 1 - fade
-            current[:3] = np.clip(current[:3] - rate * move, -limits, limits)
-            kept *= 1 - fade
+            move = np.array(expand(np, adam.moves(variable_gradients(slopes, guide_maps)), guide_maps))
+            rate = np.float32(settings.rate * (1 - step / steps))
+            # At an effort of 1, adding and fading about cancel.
+            effort = float(np.clip(effort + settings.gain * (embedding @ identity - settings.goal), 0, settings.most_effort))
+            current *= 1 - settings.fade * rate
+            current[:3] = np.clip(current[:3] - rate * effort * move, -limits, limits)
+            kept *= 1 - settings.fade * rate
         current[2] = np.expm1(current[2])
         fields = fields * np.float32(kept)
         fields[inner] = current.transpose(1, 2, 0)
@@ -85,11 +83,28 @@ class Fitter:
         effects = (*(cv2.Sobel(changed, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))), changed)
         return result["embedding"][0], np.array([cv2.transform(slope * each, np.ones((1, 3))) for each in effects])
 
-    def _normalised(self, gradient: np.ndarray) -> np.ndarray:
-        """Between the gradient and its sign, which spreads a change thinly over the whole face."""
-        size = np.abs(gradient)
-        return gradient / (size + self._settings.focus * size.mean() + TINY)
-
     def close(self) -> None:
         """Free what the backend holds."""
         self._graph.close()
+
+
+class _Adam:
+    """Scales each variable's mean gradient by its usual size, so that what all the views agree on moves most."""
+
+    def __init__(self, momentum: float) -> None:
+        self._momentum, self._count = momentum, 0
+        self._means: list[np.ndarray] = []
+        self._squares: list[np.ndarray] = []
+
+    def moves(self, gradients: list[np.ndarray]) -> list[np.ndarray]:
+        if not self._count:
+            self._means, self._squares = ([np.zeros_like(each) for each in gradients] for _ in range(2))
+        self._count += 1
+        moves = []
+        for gradient, mean, squares in zip(gradients, self._means, self._squares, strict=True):
+            mean += (1 - self._momentum) * (gradient - mean)
+            squares += gradient * gradient
+            size = np.sqrt(squares / self._count)
+            # Early on a variable's own size is only a guess, and the bare sign of its gradient would be noise.
+            moves.append(mean / (1 - self._momentum**self._count) / (size + size.mean() * FLOOR[0] / self._count + TINY))
+        return moves

@@ -32,21 +32,21 @@ class EngineSettings:
 class Fitting:
     """The settings of the gradient steps that fit a face defense's change to each face."""
 
-    goal: float = -0.05
+    goal: float = -0.3
     """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
     key_weight: float = 0.7
     """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
-    fade: float = 0.3
-    """The share of the change that the first step removes. Later steps remove less."""
-    largest_step: float = 0.4
-    """The most that a step adds to a variable, whose range is -1 to 1."""
-    limit: float = 0.8
+    rate: float = 0.7
+    """The size of the first step, for variables that range from -1 to 1. It falls to zero over the steps."""
+    fade: float = 0.7
+    """The share of the change that a step of size 1 removes."""
+    gain: float = 0.5
+    """How quickly the steps grow for a face that is short of the goal, and shrink for one that is past it."""
+    most_effort: float = 1.3
+    """The most by which they grow."""
+    limit: float = 0.9
     """The share of each field's reach past which the steps don't take it."""
-    trust: float = 1.0
-    """The multiple of the step that would just reach the goal if the recogniser were linear."""
-    momentum: float = 0.5
-    focus: float = 1.0
-    """At 0 a step is the gradient's sign. With more, it gathers where the gradient is large."""
+    momentum: float = 0.7
 
 
 @dataclass(frozen=True)

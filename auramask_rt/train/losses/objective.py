@@ -6,7 +6,7 @@ from auramask_rt.runtime.defenses.keys import key_direction
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.train.losses.optional import extra_losses
 from auramask_rt.train.losses.terms import field_losses, pair_similarities, paper_loss, past_margin, picture_losses
-from auramask_rt.train.networks.imaging import composite, grey, recolour
+from auramask_rt.train.networks.imaging import composite, grey, inner_face, recolour, with_margins
 from auramask_rt.train.recipe import AnyFaceRecipe, AnyRecipe, FaceRecipe, Share
 from auramask_rt.train.targets.onnx_operators import Tensor
 from auramask_rt.train.targets.target import Target
@@ -31,11 +31,16 @@ class DefenseObjective:
 
     def __call__(self, outputs: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         recipe, references = self._recipe, batch["references"]
-        protected, clean = finished(recipe, references, outputs), batch["images"][..., :3]
+        clean, whole = batch["images"][..., :3], references
+        # Nothing else is changed, so the work on the rest of the crop can be spared.
+        if inner_only := isinstance(recipe, FaceRecipe):
+            references, outputs = inner_face(references), inner_face(outputs)
+        protected = finished(recipe, references, outputs)
         losses = picture_losses(references, protected)
         losses |= {name: loss(references, protected) for name, loss in self._extra_losses.items()}
         if isinstance(recipe, AnyFaceRecipe):
             losses |= field_losses(references, protected, outputs)
+            protected = whole + with_margins(protected - references) if inner_only else protected
             protected = recolour(protected, batch["looks"])
         elif recipe.framing == "aligned" and load_look(recipe.looks[0]).is_grey:
             # Under a grey look `apply` keeps no colour, so no protection may lie in it.

@@ -3,7 +3,6 @@
 import numpy as np
 from keras import ops
 
-from auramask_rt.runtime.faces.alignment import CROP_SIZE
 from auramask_rt.train.networks.imaging import blur, grey
 from auramask_rt.train.recipe import Margin
 from auramask_rt.train.targets.onnx_operators import Tensor
@@ -86,5 +85,5 @@ def _blemish(face: Tensor, paint: Tensor) -> Tensor:
 
 def _strain(shift: Tensor) -> Tensor:
     """How much a warp stretches and shears the face, as opposed to moving it."""
-    slope = np.diff(np.eye(CROP_SIZE, dtype=np.float32), axis=0)
+    slope = np.diff(np.eye(shift.shape[-1], dtype=np.float32), axis=0)
     return ops.mean(ops.matmul(slope, shift) ** 2) + ops.mean(ops.matmul(shift, slope.T) ** 2)

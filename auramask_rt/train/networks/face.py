@@ -12,10 +12,10 @@ from keras import layers, ops
 
 from auramask_rt.runtime.defenses.fields import ACROSS, VARIABLES, expand, guides
 from auramask_rt.runtime.defenses.keys import KEY_BYTES, key_direction
-from auramask_rt.runtime.faces.alignment import CROP_SIZE, INNER_COLUMNS, INNER_ROWS
+from auramask_rt.runtime.faces.alignment import CROP_SIZE
 from auramask_rt.train.networks.architectures import body
 from auramask_rt.train.networks.blocks import GATED
-from auramask_rt.train.networks.imaging import fields_to_change, grey
+from auramask_rt.train.networks.imaging import INNER_MARGINS, fields_to_change, grey
 from auramask_rt.train.networks.recogniser import EMBEDDING_SIZE, encode, exported_weights
 from auramask_rt.train.recipe import Architecture
 from auramask_rt.train.targets.onnx_operators import TO_ONNX, Tensor
@@ -111,8 +111,7 @@ def build_face_network(arch: Architecture, encoder: Path, *, keyed: bool, size_w
     """
     inputs = keras.Input((CROP_SIZE, CROP_SIZE, 4 if keyed else 3), name="images")
     images, *keys = SplitKey(dtype="float32")(inputs) if keyed else (inputs,)
-    margins = tuple((side.start, CROP_SIZE - side.stop) for side in (INNER_ROWS, INNER_COLUMNS))
-    inner = layers.Cropping2D(margins, dtype="float32")(images)
+    inner = layers.Cropping2D(INNER_MARGINS, dtype="float32")(images)
     *skips, deepest, top = encode(inner, frozen=True)
     gate = layers.Conv2D(top.shape[-1], 1, activation="sigmoid")(top)
     slopes = EmbeddingSlopes(dtype="float32", name="encoder_top")([top, *keys])

@@ -13,6 +13,7 @@ from auramask_rt.runtime.faces.alignment import CROP_SIZE, INNER_COLUMNS, INNER_
 from auramask_rt.train.targets.onnx_operators import Tensor
 
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+INNER_MARGINS = tuple((side.start, CROP_SIZE - side.stop) for side in (INNER_ROWS, INNER_COLUMNS))
 
 
 def grey(images: Tensor) -> Tensor:
@@ -30,11 +31,15 @@ def inner_face(crops: Tensor) -> Tensor:
     return crops[:, INNER_ROWS, INNER_COLUMNS]
 
 
+def with_margins(inner: Tensor) -> Tensor:
+    """Pad inner faces with zeros to the size of their crops."""
+    return ops.pad(inner, [(0, 0), *INNER_MARGINS, (0, 0)])
+
+
 def fields_to_change(inner_fields: Sequence[Tensor]) -> Tensor:
     """Turn the three fields of the inner face into a change of the whole crop, as `composite` takes it."""
     across, down, log_gain = inner_fields
-    margins = [(side.start, CROP_SIZE - side.stop) for side in (INNER_ROWS, INNER_COLUMNS)]
-    return ops.pad(ops.stack([across, down, ops.exp(log_gain) - 1], axis=-1), [(0, 0), *margins, (0, 1)])
+    return with_margins(ops.stack([across, down, ops.exp(log_gain) - 1, ops.zeros_like(across)], axis=-1))
 
 
 def warp(images: Tensor, shift_x: Tensor, shift_y: Tensor) -> Tensor:
