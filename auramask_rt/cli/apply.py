@@ -72,10 +72,14 @@ def apply(
         used = {
             "defense": settings["defense"],
             "look": protector.look.name,
+            "look_strength": protector.look.strength,
             "strength": protector.strength,
+            "effort": protector.effort,
+            "verify": protector.verify,
             "backend": backend if ray else protector.backend.name,
         }
-        echo(printable("Using " + ", ".join(f"{name} {value}" for name, value in used.items())), err=True)
+        shown = ("defense", "look", "strength", "effort", "backend")
+        echo(printable("Using " + ", ".join(f"{name} {used[name]}" for name in shown)), err=True)
         for note in [] if ray else protector.backend_notes:
             echo(note, err=True)
         outcomes = list(

@@ -16,7 +16,7 @@ from auramask_rt.evaluate.judges.loading import open_judge_detector, open_recogn
 from auramask_rt.evaluate.reports.pages import check_replaceable, write_page
 from auramask_rt.evaluate.reports.report import SEEN_IN_TRAINING
 from auramask_rt.runtime.errors import AurartError, is_installed
-from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.faces.recogniser import BUNDLED_NAME, Recogniser
 from auramask_rt.runtime.files import real_path
 from auramask_rt.runtime.protector import Protector
 
@@ -82,7 +82,7 @@ def audit(
 
 
 def _default_judges() -> list[Recogniser]:
-    judges = [open_recogniser("bundled")]
+    judges = [open_recogniser(BUNDLED_NAME)]
     for name in DEEPFACE_JUDGES if is_installed("deepface") else ():
         try:
             judges.append(open_recogniser(name))

@@ -77,7 +77,7 @@ def export(
 @options.detector_source
 @options.as_json
 def evaluate(scenes: Path, portraits: Path | None, every: int, detector: str | None, as_json: bool) -> None:
-    """Count the faces that a detector finds, upright and at each quarter turn, and its false positives.
+    """Count the faces that a detector finds, and its false positives.
 
     SCENES is a JSON file of boxes, beside a folder of photos that has the same name.
     """

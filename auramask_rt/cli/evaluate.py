@@ -28,6 +28,7 @@ from auramask_rt.evaluate.verification.methods import Method, stored
 from auramask_rt.evaluate.verification.pairs import read_pairs
 from auramask_rt.runtime.errors import AurartError, is_installed, require_extra
 from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.recogniser import BUNDLED_NAME
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.looks import LOOKS, NO_LOOK
 from auramask_rt.runtime.models.locations import DEFAULT_DEFENSE, defense_path
@@ -38,7 +39,7 @@ ALL = "all"
 
 @click.command()
 @click.argument("pairs", type=options.FILE_OR_FOLDER)
-@options.judges(default=["bundled"])
+@options.judges(default=[BUNDLED_NAME])
 @options.judge_detector(default=None)
 @click.option(
     "--photos", type=options.FOLDER, help="The folder with a folder for each person.  [default: that of PAIRS]"
@@ -148,9 +149,10 @@ def _protectors(
     defenses: list[Path], looks: tuple[str, ...], strengths: tuple[float, ...], **chosen: Any
 ) -> Iterator[Protector]:
     settings = {name: chosen[name] for name in ("backend", "detector", "seed", "effort", "verify", "look_strength")}
-    for defense in dict.fromkeys(defenses):
+    named: list[str | None] = [name for look in looks for name in (LOOKS if look == ALL else [look])]
+    for defense in defenses:
         loaded = Protector(defense, **settings)
-        for look, strength in dict.fromkeys(product(LOOKS if ALL in looks else looks or [None], strengths or [1.0])):
+        for look, strength in dict.fromkeys(product(named or [None], strengths or [1.0])):
             yield loaded.with_options(look=look, strength=strength)
 
 

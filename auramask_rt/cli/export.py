@@ -49,7 +49,7 @@ def export(
     as_json: bool,
     **hints: Any,
 ) -> None:
-    """Turn a defense into ONNX, and into a TensorRT engine beside it.
+    """Turn a defense into ONNX, and a TensorRT engine beside it.
 
     MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, an
     .onnx file from an earlier export, or a bundled defense's name.

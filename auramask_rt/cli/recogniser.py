@@ -7,6 +7,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_training
+from auramask_rt.cli.terminal import echo
 
 
 @click.group()
@@ -18,7 +19,7 @@ def recogniser() -> None:
 @click.argument("recipe", type=options.FILE)
 @options.schedule_options
 def train(recipe: Path, output: Path, **overrides: Any) -> None:
-    """Train a recogniser to imitate the teachers that a JSON RECIPE names."""
+    """Train a recogniser to imitate the teachers in a JSON RECIPE."""
     prepare_training()
     from auramask_rt.train.recogniser.recipe import RecogniserRecipe
     from auramask_rt.train.settings import load_settings
@@ -27,7 +28,7 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
     from auramask_rt.train.recogniser.training import train_recogniser
 
     train_recogniser(settings, output)
-    click.echo(f"Wrote {output}. Next: aurart recogniser export {output} --people FOLDER")
+    echo(f"Wrote {output}. Next: aurart recogniser export {output} --people FOLDER")
 
 
 @recogniser.command()
@@ -40,11 +41,11 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
 )
 @options.onnx_output
 def export(model: Path, people: Path, output: Path | None) -> None:
-    """Turn a trained .keras recogniser into an ONNX file for --target and --judge."""
+    """Turn a .keras recogniser into ONNX, for --target and --judge."""
     prepare_training()
     from auramask_rt.export.recogniser import export_recogniser
     from auramask_rt.runtime.faces.recogniser import gradient_path
 
     output = output or model.with_suffix(".onnx")
     threshold = export_recogniser(model, output, people)
-    click.echo(f"Wrote {output}, which matches faces above a cosine of {threshold:g}, and {gradient_path(output)}.")
+    echo(f"Wrote {output}, which matches faces above a cosine of {threshold:g}, and {gradient_path(output)}.")

@@ -8,6 +8,7 @@ import click
 
 from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_training
+from auramask_rt.cli.terminal import echo
 from auramask_rt.runtime.looks import LOOKS
 from auramask_rt.train.names import ARCHITECTURES, ProtectionLoss, TrainingPrecision
 
@@ -73,13 +74,11 @@ def train(
         return _sweep({output: settings}, ray)
     from auramask_rt.train.defense import train_defense
 
-    click.echo(f"Checkpoints, samples.png and TensorBoard's logs go to {output.with_suffix('.run')}", err=True)
+    echo(f"Checkpoints, samples.png and TensorBoard's logs go to {output.with_suffix('.run')}", err=True)
     trained = train_defense(settings, output)
     if trained.held_out:
-        click.echo(
-            "On held-out photos: " + ", ".join(f"{name} {value:.3f}" for name, value in trained.held_out.items())
-        )
-    return click.echo(f"Wrote {output} after {trained.steps} steps. Next: aurart export {output}")
+        echo("On held-out photos: " + ", ".join(f"{name} {value:.3f}" for name, value in trained.held_out.items()))
+    return echo(f"Wrote {output} after {trained.steps} steps. Next: aurart export {output}")
 
 
 def _sweep(runs: Any, ray: str | None) -> None:
@@ -87,6 +86,6 @@ def _sweep(runs: Any, ray: str | None) -> None:
 
     failed = False
     for output, error in run_sweep(runs, ray):
-        click.echo(f"Failed {output}: {error}" if error else f"Wrote {output}", err=bool(error))
+        echo(f"Failed {output}: {error}" if error else f"Wrote {output}", err=bool(error))
         failed |= bool(error)
     sys.exit(int(failed))

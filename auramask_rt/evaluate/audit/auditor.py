@@ -10,7 +10,7 @@ from auramask_rt.evaluate.judges.loading import JudgeDetector
 from auramask_rt.evaluate.reports.report import Judge
 from auramask_rt.evaluate.verification.copies import find_copies
 from auramask_rt.runtime.errors import AurartError, NoFaceError
-from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.files import real_path
 from auramask_rt.runtime.media.animation import Animation
 from auramask_rt.runtime.media.clip import Clip, Frame
@@ -68,7 +68,8 @@ class Auditor:
             Judge(
                 name=judge.name,
                 # Whatever the defense, `apply` strengthens a photo until the bundled recogniser fails to match it.
-                trained_against=judge.name == "bundled" or protector.backend.metadata.was_trained_against(judge.sha256),
+                trained_against=judge.path == BUNDLED_RECOGNISER
+                or protector.backend.metadata.was_trained_against(judge.sha256),
                 threshold=self._comparer.thresholds[judge.name],
                 threshold_is_published=True,
             )

@@ -9,7 +9,7 @@ import onnxruntime
 from auramask_rt.evaluate.judges.loading import JudgeDetector
 from auramask_rt.evaluate.reports.report import ModelFile
 from auramask_rt.runtime.faces.detector import Detector
-from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.files import digest
 from auramask_rt.runtime.installation import installed_versions
 from auramask_rt.runtime.protector import Protector
@@ -26,6 +26,7 @@ def model_files(
     """List each model file that an evaluation runs, once for each role that it has."""
     paths = {
         "defense": [protector.defense for protector in protectors],
+        "verifier and fitter": [BUNDLED_RECOGNISER] if protectors else [],
         "detector": [path for protector in protectors for path in protector.detector.files],
         "judge": [judge.path for judge in judges],
         "judge detector": judge_detector.files if isinstance(judge_detector, Detector) else [],

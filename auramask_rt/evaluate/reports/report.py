@@ -104,6 +104,8 @@ class Row:
     condition: str | None = None
     protects: bool = True
     """False for the baselines: clean photos, and a look alone."""
+    options: dict[str, object] = field(default_factory=dict)
+    """The protector's options, such as its effort. Empty for any other method."""
     scored: int
     """The pairs that recall counts."""
     missed_by_judge: int

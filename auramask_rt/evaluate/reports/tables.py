@@ -54,8 +54,11 @@ def heading(report: Report) -> str:
 
 
 def footing(report: Report) -> str:
-    """Give the seed, the backends and the versions."""
+    """Give the seed, the options, the backends and the versions."""
     facts = {"seed": "none" if report.seed is None else report.seed, "backend": " and ".join(report.backends)}
+    for option in ("effort", "look_strength", "verify"):
+        if values := sorted({str(row.options[option]) for row in report.rows if row.options}):
+            facts[option] = " and ".join(values)
     return "Made with " + ", ".join(f"{name} {value}" for name, value in (facts | report.versions).items()) + "."
 
 

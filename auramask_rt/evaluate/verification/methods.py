@@ -9,6 +9,7 @@ import numpy as np
 from auramask_rt.evaluate.verification.copies import find_copies
 from auramask_rt.evaluate.verification.pairs import Pairs
 from auramask_rt.runtime.errors import AurartError, NoFaceError
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
@@ -31,10 +32,15 @@ class Method:
     """The names of the recognisers that it was fitted against, by their SHA-256. Empty where they are not known."""
     is_stored: bool = False
     """Whether its results were made beforehand, so that it can't be given other pixels."""
+    options: dict[str, object] = field(default_factory=dict)
+    """A protector's options, for the report."""
 
-    def was_trained_against(self, sha256: str) -> bool | None:
-        """Tell whether it was fitted against the recogniser with this digest. None where that is not known."""
-        return sha256 in self.targets if self.targets or not self.protects else None
+    def was_trained_against(self, judge: Recogniser) -> bool | None:
+        """Tell whether it was fitted against `judge`. None where that is not known."""
+        # Verification redoes or withholds what the bundled recogniser matches, whatever the defense was trained on.
+        if self.options.get("verify") and judge.path == BUNDLED_RECOGNISER:
+            return True
+        return judge.sha256 in self.targets if self.targets or not self.protects else None
 
 
 CLEAN = Method("clean", lambda _, image: image, protects=False)
@@ -58,6 +64,7 @@ def defense_methods(protectors: Sequence[Protector]) -> list[Method]:
             look=protector.look,
             strength=protector.strength,
             targets=protector.backend.metadata.targets,
+            options=protector.options,
         )
 
     return [method(each) for each in protectors]

@@ -71,7 +71,7 @@ def evaluate(
     for trial in _trials(methods, conditions):
         if baselines or trial.method.protects:
             row, faces = _run(trial, evaluator, measures)
-            trained_against = {judge.name: trial.method.was_trained_against(judge.sha256) for judge in judges}
+            trained_against = {judge.name: trial.method.was_trained_against(judge) for judge in judges}
             rows.append(replace(row, trained_against=trained_against))
             if trial.method.protects and not trial.condition and len(methods) <= MOST_CROSSED:
                 to_cross.append((trial.name, faces))
@@ -83,7 +83,7 @@ def evaluate(
         judges=[
             Judge(
                 name=judge.name,
-                trained_against=methods[0].was_trained_against(judge.sha256),
+                trained_against=methods[0].was_trained_against(judge),
                 threshold=evaluator.matchers[judge.name].threshold,
                 threshold_is_published=evaluator.given_thresholds[judge.name] is not None,
             )
@@ -147,6 +147,7 @@ def _run(trial: Trial, evaluator: Evaluator, measures: dict[str, Distance]) -> t
         strength=method.strength,
         condition=trial.condition,
         protects=method.protects,
+        options=method.options,
         quality=quality,
         ssim=means.get(quality_key("face", "ssim")),
         psnr=means.get(quality_key("face", "psnr")),

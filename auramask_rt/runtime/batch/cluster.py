@@ -77,7 +77,7 @@ class RemoteWriter:
         self._options = (("backend", backend), *protector.options.items())
 
     def __call__(self, source: Path, target: Path, *, allow_no_face: bool) -> FileResult:
-        work = self._task.remote(self._files, self._options, source.suffix, source.read_bytes(), allow_no_face)
+        work = self._task.remote(self._files, self._options, source.name, source.read_bytes(), allow_no_face)
         try:
             result = self._ray.get(work)
         except self._ray.exceptions.RayError as error:
@@ -99,14 +99,11 @@ def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, A
 
 
 def _protect(
-    files: Any, options: Any, suffix: str, content: bytes, allow_no_face: bool
+    files: Any, options: Any, name: str, content: bytes, allow_no_face: bool
 ) -> tuple[bytes, FileResult] | AurartError:
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, f"in{suffix}"), Path(folder, "out")
-        source.write_bytes(content)
-        try:
-            protector = _protector(files, options)
-            result = on_one_core(lambda: protector.write(source, target, allow_no_face=allow_no_face))
-        except AurartError as error:
-            return type(error)(str(error).removeprefix(f"{source}: "))
-        return target.read_bytes(), result
+    """Work in memory, so that a killed worker leaves no original in a temporary folder."""
+    try:
+        protector = _protector(files, options)
+        return on_one_core(lambda: protector.protect_bytes(content, name=name, allow_no_face=allow_no_face))
+    except AurartError as error:
+        return type(error)(str(error).removeprefix(f"{name}: "))

@@ -143,7 +143,8 @@ def test_strengths_conditions_and_groups_each_get_their_rows(pairs, tmp_path):
     (tmp_path / "groups.csv").write_text("name,service\nEileen,air force\nGrace,navy\n")
     judges = ["--judge", write_judge(tmp_path / "judge.onnx"), "--judge-detector", BUNDLED_DETECTOR]
     flags = ["--strength", 0.5, "--strength", 1, "--condition", "all", "--groups", tmp_path / "groups.csv"]
-    command = ["evaluate", tmp_path, *judges, *flags, "--no-baselines", "--seed", 0]
+    # Verification would raise the lower strength.
+    command = ["evaluate", tmp_path, *judges, *flags, "--no-baselines", "--no-verify", "--effort", "fast", "--seed", 0]
     rows = json.loads(aurart(*command, "--json", "--plot", tmp_path / "plot.png").stdout)["rows"]
     assert [(row["condition"], row["strength"]) for row in rows] == list(product([None, *CONDITIONS], [0.5, 1]))
     assert rows[0]["ssim"] > rows[1]["ssim"]
@@ -217,3 +218,10 @@ def test_a_means_interval_is_the_normal_one(values):
     assert Distribution.of(values).interval == pytest.approx(
         (np.mean(values) - reach, np.mean(values) + reach), abs=1e-6
     )
+
+
+def test_the_default_judge_is_the_bundled_one_and_the_options_are_recorded(pairs):
+    report = json.loads(aurart("evaluate", pairs, "--effort", "fast", "--look-strength", 0.5, "--json").stdout)
+    clean, _, protected = report["rows"]
+    assert (clean["recall"], protected["trained_against"]) == ({"bundled": 1.0}, {"bundled": True})
+    assert protected["options"].items() >= {"effort": "fast", "look_strength": 0.5}.items()
