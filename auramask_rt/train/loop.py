@@ -34,6 +34,11 @@ WARM_UP_STEPS = 100
 VALIDATION_BATCHES = 4
 
 
+def unprepared(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return a batch that the host has finished already."""
+    return batch
+
+
 class _Trainer(keras.Model):
     """Gives an objective to Keras's own training step, which every backend has."""
 
@@ -83,7 +88,7 @@ def fit(
     on_checkpoint: Callable[[], None],
     draw_held_out: Callable[[np.random.Generator], Batch] | None = None,
     *,
-    prepare: Preparation = dict,
+    prepare: Preparation = unprepared,
 ) -> dict[str, float]:
     """Train `network` from where `run` stopped to the end of `schedule`, and return the held-out figures."""
     trainer = _Trainer(network, objective, figures, prepare)

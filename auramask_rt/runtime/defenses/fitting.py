@@ -49,9 +49,11 @@ class Fitter:
         for step in range(steps):
             embedding, slopes = self._evaluate(face, current, direction, softness, step)
             move = np.array(expand(np, adam.moves(variable_gradients(slopes, guide_maps)), guide_maps))
-            rate = np.float32(settings.rate * (1 - step / steps))
+            rate = settings.rate * (1 - step / steps)
             # At an effort of 1, adding and fading about cancel.
-            effort = float(np.clip(effort + settings.gain * (embedding @ identity - settings.goal), 0, settings.most_effort))
+            effort = float(
+                np.clip(effort + settings.gain * (embedding @ identity - settings.goal), 0, settings.most_effort)
+            )
             current *= 1 - settings.fade * rate
             current[:3] = np.clip(current[:3] - rate * effort * move, -limits, limits)
             kept *= 1 - settings.fade * rate
@@ -64,7 +66,9 @@ class Fitter:
         self, face: np.ndarray, fields: np.ndarray, direction: np.ndarray, softness: float, step: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the changed face's embedding, and the slope of its product with `direction` in each field."""
-        warped = cv2.remap(face, *(PLACES + fields[:2]), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        warped = cv2.remap(
+            face, PLACES[0] + fields[0], PLACES[1] + fields[1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        )
         gain = np.exp(fields[2])[..., None]
         changed = np.clip(warped * gain + fields[3, ..., None], 0, 1)
         seen = face + cv2.GaussianBlur(changed - face, (0, 0), softness) if softness else changed
@@ -106,5 +110,7 @@ class _Adam:
             squares += gradient * gradient
             size = np.sqrt(squares / self._count)
             # Early on a variable's own size is only a guess, and the bare sign of its gradient would be noise.
-            moves.append(mean / (1 - self._momentum**self._count) / (size + size.mean() * FLOOR[0] / self._count + TINY))
+            moves.append(
+                mean / (1 - self._momentum**self._count) / (size + size.mean() * FLOOR[0] / self._count + TINY)
+            )
         return moves

@@ -49,7 +49,7 @@ class Look:
             if is_tiny:
                 band = np.asarray(self._filter(Image.fromarray(band)))
             for stage in () if is_tiny else self.stages:
-                band = stage(band, partial(self.gradient.positions, *size, *window))
+                band = stage(band, partial(self.gradient.positions, size[0], size[1], *window))
             return band if self.strength == 1 else cv2.addWeighted(band, self.strength, original, 1 - self.strength, 0)
 
         return in_bands(filtered, np.empty(pixels.shape, np.uint8) if out is None else out)

@@ -7,7 +7,7 @@ from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, crop_face, transf
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.train.data.portraits import Portraits
-from auramask_rt.train.loop import Batch
+from auramask_rt.train.loop import Batch, unprepared
 from auramask_rt.train.recipe import FrameRecipe
 from auramask_rt.train.targets.target import CALIBRATION_FACES, Target
 from auramask_rt.train.targets.views import draw_views
@@ -16,7 +16,7 @@ from auramask_rt.train.targets.views import draw_views
 class FrameBatches:
     """Windows around faces, beside their look. Each target sees the face aligned to its own template."""
 
-    prepare = staticmethod(dict)
+    prepare = staticmethod(unprepared)
 
     def __init__(self, portraits: Portraits, targets: list[Target], recipe: FrameRecipe) -> None:
         self.paths, self._portraits, self._targets, self._recipe = portraits.paths, portraits, targets, recipe
@@ -32,7 +32,9 @@ class FrameBatches:
         batch = self.samples(random.choice(pool, self._recipe.batch_size), random)
         for number, (target, share) in enumerate(zip(self._targets, self._recipe.shares(), strict=True)):
             landmarks = batch["landmarks"][share.pictures]
-            batch[f"views_{number}"] = draw_views(landmarks, target.recogniser.template, np.zeros(len(landmarks)), random)
+            batch[f"views_{number}"] = draw_views(
+                landmarks, target.recogniser.template, np.zeros(len(landmarks)), random
+            )
         return batch
 
     def samples(self, indices: np.ndarray, random: np.random.Generator) -> Batch:
@@ -44,7 +46,11 @@ class FrameBatches:
 
     def _draw_window(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A face that is a little out of line, and its landmarks in the window."""
-        photo, landmarks, side = read_photo(self.paths[index]).pixels, self._portraits.landmarks[index], self._recipe.window
+        photo, landmarks, side = (
+            read_photo(self.paths[index]).pixels,
+            self._portraits.landmarks[index],
+            self._recipe.window,
+        )
         pixel = landmarks.std(axis=0).sum() / CROP_TEMPLATE.std(axis=0).sum()
         jitter = random.normal(0, 1.2 * pixel, (5, 2)) + random.normal(0, 0.8 * pixel, 2)
         crop = crop_face(photo, landmarks + jitter, self._template, (side, side))

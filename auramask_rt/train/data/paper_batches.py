@@ -8,7 +8,7 @@ from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.train.data.augmentation import augmented, centre_crop
-from auramask_rt.train.loop import Batch
+from auramask_rt.train.loop import Batch, unprepared
 from auramask_rt.train.recipe import FrameRecipe
 from auramask_rt.train.targets.target import CALIBRATION_FACES, Target
 
@@ -16,7 +16,7 @@ from auramask_rt.train.targets.target import CALIBRATION_FACES, Target
 class PaperBatches:
     """The middle of each photo, augmented, beside its look. The targets see the whole picture."""
 
-    prepare = staticmethod(dict)
+    prepare = staticmethod(unprepared)
 
     def __init__(self, paths: list[Path], targets: list[Target], recipe: FrameRecipe) -> None:
         self.paths, self._recipe = paths, recipe

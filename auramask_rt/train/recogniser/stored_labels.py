@@ -7,7 +7,7 @@ from keras import ops
 from auramask_rt.runtime.faces.alignment import CROP_SIZE, INNER_LEFT, INNER_SIZE, INNER_TOP
 from auramask_rt.train.data.crops import FaceCrops
 from auramask_rt.train.data.variation import SMALL_FACE_BLUR, draw_variation
-from auramask_rt.train.loop import Batch
+from auramask_rt.train.loop import Batch, unprepared
 from auramask_rt.train.targets.onnx_operators import Tensor
 
 SMALL_SHARE = 0.06
@@ -17,7 +17,7 @@ class StoredLabels:
     """Draws batches of crops with their stored `labels`. On a CPU a step costs a sixth of one with live teachers."""
 
     figures = ("cosine",)
-    prepare = staticmethod(dict)
+    prepare = staticmethod(unprepared)
 
     def __init__(self, crops: FaceCrops, labels: np.ndarray, batch_size: int) -> None:
         self._crops, self._labels, self._batch_size = crops, labels, batch_size
