@@ -85,7 +85,8 @@ class Detector:
 
     def refine(self, image: np.ndarray, face: Face) -> Face:
         """Run the second stage alone where `face` is expected, and give its score and landmarks there."""
-        return replace(view_faces(self._refiner, [image], [(face, 0)])[0], box=face.box)
+        (seen,) = view_faces(self._refiner, [image], [(face, 0)], stretch=self.settings.search_turns)
+        return replace(seen, box=face.box)
 
 
 def proposal_path(detector: Path) -> Path:

@@ -30,7 +30,7 @@ def refine_proposals(
     network: YuNetLike, pyramid: list[np.ndarray], proposals: list[Face], settings: DetectorSettings
 ) -> list[Face]:
     """Give each proposal the mean of its own score and the one that `network` gives it upright."""
-    seen = view_faces(network, pyramid, [(face, 0) for face in proposals])
+    seen = view_faces(network, pyramid, [(face, 0) for face in proposals], stretch=True)
     faces = [_combined(*pair, settings) for pair in zip(proposals, seen, strict=True)]
     # A steep lean is underrated, and gives inexact landmarks. Each view shows some more of it.
     shown = dict(enumerate(proposals))
@@ -42,7 +42,7 @@ def refine_proposals(
             if abs(_lean(before, seen[index])) > LEAN_DEGREES
         }
         for index, level in zip(
-            shown, view_faces(network, pyramid, [(each, 0) for each in shown.values()]), strict=True
+            shown, view_faces(network, pyramid, [(each, 0) for each in shown.values()], stretch=True), strict=True
         ):
             if level.score >= min(seen[index].score, settings.confident_score):
                 seen[index] = level
@@ -97,13 +97,19 @@ def _turns_to_try(face: Face, again: Face, upright_score: float) -> tuple[float,
     return (*levelling, 90, 180, 270) if max(face.score, again.score) < upright_score else levelling
 
 
-def view_faces(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]) -> list[Face]:
-    """Give each face the score, box and landmarks that `network` sees in its view. Many views share one run."""
+def view_faces(
+    network: YuNetLike, pyramid: list[np.ndarray], views: list[View], *, stretch: bool = False
+) -> list[Face]:
+    """Give each face the score, box and landmarks that `network` sees in its view. Many views share one run.
+
+    Args:
+        stretch: raise the contrast of faint views, for a network that was trained with such.
+    """
     sheets = [views[start : start + COLUMNS**2] for start in range(0, len(views), COLUMNS**2)]
-    return [face for faces in parallel_map(partial(_view_sheet, network, pyramid), sheets) for face in faces]
+    return [face for faces in parallel_map(partial(_view_sheet, network, pyramid, stretch), sheets) for face in faces]
 
 
-def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]) -> list[Face]:
+def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], stretch: bool, views: list[View]) -> list[Face]:
     columns = min(len(views), COLUMNS)
     sheet = np.zeros((-(-len(views) // columns) * SIDE, columns * SIDE, 3), np.uint8)
     matrices, boxes = [], []
@@ -116,7 +122,7 @@ def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], views: list[View]
         top, left = np.multiply(divmod(index, columns), SIDE)
         view = resample_pyramid(pyramid, matrix, (SIDE, SIDE), cv2.BORDER_CONSTANT)
         view = brightened(view, view[MIDDLE, MIDDLE])
-        sheet[top : top + SIDE, left : left + SIDE] = stretched(view, view[MIDDLE, MIDDLE])
+        sheet[top : top + SIDE, left : left + SIDE] = stretched(view, view[MIDDLE, MIDDLE]) if stretch else view
         matrix[:, 2] += (left, top)
         matrices.append(matrix)
         boxes.append(np.add([left, top], SIDE / 2) + np.outer([-0.5, 0.5], sides * zoom))

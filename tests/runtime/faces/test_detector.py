@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,10 +12,13 @@ from PIL import Image
 
 from auramask_rt import AurartError
 from auramask_rt.evaluate.detection.poses import POSES, found_by_pose
+from auramask_rt.runtime.faces import turns
 from auramask_rt.runtime.faces.alignment import transform
 from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, Detector, proposal_path
 from auramask_rt.runtime.faces.detector_settings import METADATA_KEY, DetectorSettings
 from auramask_rt.runtime.faces.face import central_face, overlaps
+from auramask_rt.runtime.faces.proposals import propose_faces
+from auramask_rt.runtime.faces.refinement import refine_proposals
 from auramask_rt.runtime.media.folders import find_photos
 from auramask_rt.runtime.media.photo import read_photo
 from tests.helpers import public_data, write_recogniser
@@ -42,6 +46,22 @@ def test_a_face_on_its_side_or_upside_down_gets_its_own_landmarks(detector, astr
     face = detector(cv2.warpAffine(astronaut, matrix, (512, 512)))[0]
     assert face.score > detector.confident_score
     assert face.landmarks[:2] == pytest.approx(transform(EYES, matrix), abs=7)
+
+
+def test_an_upside_down_face_that_passes_for_upright_is_still_turned(detector, astronaut, monkeypatch):
+    def flattering(*arguments):
+        faces = refine_proposals(*arguments)
+        return [replace(face, score=0.96) if abs(face.roll) < 90 else face for face in faces]
+
+    upside_down = np.ascontiguousarray(astronaut[:240, 105:345][::-1, ::-1])
+    (real,) = filter(detector.is_confident, detector(upside_down))
+    mistaken = replace(real, landmarks=2 * real.centre - real.landmarks)
+    monkeypatch.setattr(turns, "refine_proposals", flattering)
+    monkeypatch.setattr(
+        turns, "propose_faces", lambda *given, **how: propose_faces(*given, **how) if how["turns"] else [mistaken]
+    )
+    assert abs(detector(upside_down)[0].roll) > 160
+    assert abs(detector.detect_in_frame(upside_down, 0)[0].roll) > 160
 
 
 def portrait(astronaut, side):
