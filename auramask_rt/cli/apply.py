@@ -16,10 +16,13 @@ from auramask_rt.cli import options
 from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.runtime.batch.outcome import UNSUCCESSFUL, Outcome
 from auramask_rt.runtime.batch.runner import Batch
+from auramask_rt.runtime.choices import Action, Choices
 from auramask_rt.runtime.media.video import VIDEO_SUFFIXES
 from auramask_rt.runtime.protector import Protector
+from auramask_rt.runtime.results import FaceResult
 
 HEADINGS = {
+    "left": "Every face was left, as asked. Written with the look alone, NOT protected:",
     "look_only": "No face found. Written with the look alone, NOT protected:",
     "no_face": "No face found, so not written (--allow-no-face writes these with the look alone):",
     "still_matches": "A face still matched its original, even with more strength, so not written:",
@@ -28,6 +31,7 @@ HEADINGS = {
     "own_output": "Written by an earlier run, so passed over:",
     "failed": "Failed:",
 }
+DONE: dict[Action, str] = {"protect": "protected", "hide": "hidden", "leave": "left"}
 MOST_STRETCHES = 8
 """How many of a clip's stretches without a face the summary lists. `--json` has them all."""
 
@@ -44,6 +48,21 @@ MOST_STRETCHES = 8
 @options.look
 @options.strength
 @options.protector_options
+@click.option(
+    "--hide",
+    multiple=True,
+    type=options.FILE,
+    metavar="PHOTO",
+    help="Cover the head of the person in PHOTO, and of anyone who may be them. Repeatable.",
+)
+@click.option(
+    "--leave",
+    multiple=True,
+    type=options.FILE,
+    metavar="PHOTO",
+    help="Leave the face of the person in PHOTO unprotected, where it is surely them. Repeatable.",
+)
+@click.option("--keep-dates", is_flag=True, help="Keep each file's capture time, and no other metadata.")
 @click.option("--whole-frame", is_flag=True, help="Write a frame defense's own output, at the network's size.")
 @click.option("--allow-no-face", is_flag=True, help="Write files in which no face is found, with the look alone.")
 @click.option("--overwrite", is_flag=True, help="Replace earlier copies that other settings or other originals gave.")
@@ -52,8 +71,8 @@ MOST_STRETCHES = 8
 def apply(
     inputs: tuple[Path, ...],
     output: Path | None,
-    allow_no_face: bool,
-    overwrite: bool,
+    hide: tuple[Path, ...],
+    leave: tuple[Path, ...],
     backend: str,
     ray: str | None,
     as_json: bool,
@@ -66,6 +85,7 @@ def apply(
     """
     started = time.perf_counter()
     batch = Batch(inputs, output)
+    switches = {name: settings.pop(name) for name in ("allow_no_face", "keep_dates", "overwrite")}
     # With Ray the backend is the workers', which this machine need not have. Ray reports a dead worker on standard
     # output, which must hold the result alone.
     with Protector(backend="auto" if ray else backend, **settings) as protector, redirect_stdout(sys.stderr):
@@ -82,9 +102,8 @@ def apply(
         echo(printable("Using " + ", ".join(f"{name} {used[name]}" for name in shown)), err=True)
         for note in [] if ray else protector.backend_notes:
             echo(note, err=True)
-        outcomes = list(
-            batch.run(protector, allow_no_face=allow_no_face, overwrite=overwrite, ray=ray, ray_backend=backend)
-        )
+        choices = Choices(hide=list(map(protector.person, hide)), leave=list(map(protector.person, leave)))
+        outcomes = list(batch.run(protector, choices=choices, ray=ray, ray_backend=backend, **switches))
     seconds = time.perf_counter() - started
     counts = Counter[str](outcome.status for outcome in outcomes)
     if as_json:
@@ -93,6 +112,9 @@ def apply(
         report = {**used, "output": batch.output, "seconds": round(seconds, 3), "summary": summary, "files": files}
         echo(json.dumps(report, indent=2, default=str))
     else:
+        if choices:
+            lines = [f"{each.source}: {_face_facts(each)}" for each in outcomes if each.face_results]
+            _print_list("Faces, from left to right or in order of appearance:", lines)
         _print_summary(outcomes, batch.output, seconds)
     sys.exit(1 if any(counts[status] for status in UNSUCCESSFUL) else 0)
 
@@ -106,8 +128,10 @@ def _print_summary(outcomes: list[Outcome], folder: Path, seconds: float) -> Non
     sources = [outcome.source for outcome in outcomes if outcome.status not in ("not_a_photo", "own_output")]
     noun = "file" if any(source.suffix.lower() in VIDEO_SUFFIXES for source in sources) else "photo"
     faces, earlier = sum(outcome.faces for outcome in done), sum(outcome.already_done for outcome in done)
+    hides = any(face.action == "hide" for outcome in done for face in outcome.face_results)
     echo(
-        f"Protected {_count(faces, 'face')} in {len(done)} of {_count(len(sources), noun)}"
+        ("Protected or hid" if hides else "Protected")
+        + f" {_count(faces, 'face')} in {len(done)} of {_count(len(sources), noun)}"
         + (f" ({earlier} already done)" if earlier else "")
         + f" in {seconds:.1f} s"
         + (f": {printable(folder)}" if done else "")
@@ -117,6 +141,18 @@ def _print_summary(outcomes: list[Outcome], folder: Path, seconds: float) -> Non
 def _print_list(heading: str, lines: list[str], *, err: bool = False) -> None:
     if lines:
         echo("\n  ".join([heading, *map(printable, lines)]), err=err)
+
+
+def _face_facts(outcome: Outcome) -> str:
+    faces = [face for face in outcome.face_results if face.confident or face.action != "protect"]
+    return ", ".join(map(_what_was_done, sorted(faces, key=lambda face: (face.start or 0, face.box))))
+
+
+def _what_was_done(face: FaceResult) -> str:
+    if not face.frames:
+        return DONE[face.action]
+    done = " and ".join(f"{DONE[action]} in {_count(frames, 'frame')}" for action, frames in face.frames.items())
+    return f"{done} ({face.start:.2f} to {face.end:.2f} s)"
 
 
 def _clip_facts(clip: Outcome) -> Iterator[str]:

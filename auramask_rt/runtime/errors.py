@@ -1,7 +1,10 @@
 """Errors that users are meant to read."""
 
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 
 class AurartError(Exception):
@@ -15,9 +18,22 @@ class NoFaceError(AurartError):
 class StillMatchesError(AurartError):
     """A face still matches its original after more strength was tried, so the picture is withheld."""
 
+    face_results: Sequence[Any] = ()
+    """A `FaceResult` for each face, which says which ones match."""
+
 
 class OutputExistsError(AurartError):
     """Something is at an output's path, and was left alone."""
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Begin the message of an `AurartError` from inside the block with a file's `name`, unless it does already."""
+    try:
+        yield
+    except AurartError as error:
+        error.args = (f"{name}: {str(error).removeprefix(f'{name}: ')}",)
+        raise
 
 
 def is_installed(module: str) -> bool:

@@ -4,32 +4,35 @@ import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from auramask_rt.runtime.defenses.base import Change, FaceRequest
+from auramask_rt.runtime.choices import NO_CHOICES, Choices
+from auramask_rt.runtime.choices.clip import follow_faces, plan_clip
+from auramask_rt.runtime.choices.people import Person, person_in
+from auramask_rt.runtime.choices.photo import subjects_of
 from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.defenses.network import open_network
-from auramask_rt.runtime.errors import AurartError, NoFaceError, StillMatchesError
+from auramask_rt.runtime.errors import AurartError, NoFaceError, naming
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
-from auramask_rt.runtime.faces.tracker import Track, track_faces
 from auramask_rt.runtime.faces.verifier import Verifier
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.looks import DEFAULT_LOOK, load_look
-from auramask_rt.runtime.media.clip import Target
+from auramask_rt.runtime.media.clip import Clip, Target
 from auramask_rt.runtime.media.opening import open_media
 from auramask_rt.runtime.media.still import Still
 from auramask_rt.runtime.models.locations import DEFAULT_DEFENSE, defense_path
 from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS, check_options
-from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.progress import tracked
+from auramask_rt.runtime.protection.changer import Changer
+from auramask_rt.runtime.protection.frames import protect_planned
+from auramask_rt.runtime.protection.photo import Draft
+from auramask_rt.runtime.protection.rewriting import rewrite_clip
 from auramask_rt.runtime.results import FileResult, Protected
-from auramask_rt.runtime.rewriting import rewrite_clip
 
 # A face that still matches is redone at each of these multiples of its strength, until it no longer does.
 REDO_STRENGTHS = (1.2, 1.45, 1.8)
@@ -89,9 +92,12 @@ class Protector:
         look_strength: float | None = None,
         strength: float | None = None,
         effort: str | None = None,
+        verify: bool | None = None,
+        seed: int | None = None,
     ) -> "Protector":
         """Return a protector that differs in the options given, and shares this one's loaded models."""
         other = copy(self)
+        other.verify, other.seed = self.verify if verify is None else verify, self.seed if seed is None else seed
         other._choose(look, look_strength, strength, effort)
         return other
 
@@ -112,6 +118,13 @@ class Protector:
         """Find the faces in an RGB uint8 picture, highest score first. Tentative detections are among them."""
         return self.detector(check_picture(image))
 
+    def person(self, photo: str | Path | bytes, name: str | None = None) -> Person:
+        """Recognise the one face in a reference photo, given by its path or its content, to use in `Choices`."""
+        with open_media(photo if isinstance(photo, bytes) else Path(photo), name) as media:
+            if not isinstance(media, Still):
+                raise AurartError(f"{media.name}: a reference must be a photo, not a clip")
+            return person_in(media.pixels, media.name, self.detector, self.verifier)
+
     def render(
         self,
         image: np.ndarray,
@@ -129,12 +142,10 @@ class Protector:
             base_image: draw onto this instead of a fresh copy, to add faces to an earlier result.
         """
         steps = EFFORTS[self.effort].photo if steps is None else steps
-        identities = [
-            self.verifier.identity(image, face) if steps and self._kind.takes_steps else None for face in faces
-        ]
-        keys = self._draw_keys(check_picture(image), len(faces)) if keys is None else keys
-        requests = [self._request(*each, steps) for each in zip(faces, keys, identities, strict=True)]
-        return self._render(image, self._kind.plan(self.backend, image, requests), base_image)
+        if keys is None:
+            source = key_source(self.seed, check_picture(image))
+            keys = [draw_key(source) for _ in faces]
+        return self._changer.change(image, faces, keys, steps, base_image)
 
     def protect(
         self,
@@ -143,140 +154,132 @@ class Protector:
         allow_no_face: bool = False,
         look: str | None = None,
         strength: float | None = None,
+        choices: Choices = NO_CHOICES,
     ) -> Protected:
         """Return a protected copy of an RGB uint8 picture. `look` and `strength` hold for this call alone.
 
         Raises `NoFaceError` where no face is found with confidence, since one may have been missed. With
         `allow_no_face` such a picture gets the look alone. Raises `StillMatchesError` where a face still matches its
-        original after it was redone with more strength.
+        original after it was redone with more strength. `choices` says which faces to hide, leave, add or redo.
         """
-        if look or strength is not None:
-            return self.with_options(look=look, strength=strength).protect(image, allow_no_face=allow_no_face)
-        return self._protect(image, allow_no_face, np.asarray)
+        protector = self.with_options(look=look, strength=strength) if look or strength is not None else self
+        return protector._draft(image, allow_no_face, choices).finish(REDO_STRENGTHS, np.asarray)
 
-    def _protect(
-        self, image: np.ndarray, allow_no_face: bool, as_shown: Callable[[np.ndarray], np.ndarray]
-    ) -> Protected:
-        """`as_shown` gives what a viewer will see of the output, which is what gets checked."""
-        image = fitted(check_picture(image), self.backend.metadata) if self.whole_frame else image
-        detections = self.detect(image)
-        faces = [face for face in detections if face.score >= self.detector.confident_score]
-        if not faces and not allow_no_face:
-            raise NoFaceError("no face found")
+    def _draft(self, image: np.ndarray, allow_no_face: bool, choices: Choices) -> Draft:
+        if self.whole_frame and choices:
+            raise AurartError("a whole frame is the network's own output, so it takes no choices for its faces")
+        image = fitted(check_picture(image), self.backend.metadata) if self.whole_frame else check_picture(image)
+        subjects = subjects_of(image, choices, self.detector, self.verifier)
         # Tentative detections alone could pass off a missed face as protected. Beside a confident one they are changed.
-        return self._protect_faces(image, faces, detections[len(faces) :] if faces else [], as_shown)
-
-    def _protect_faces(
-        self, image: np.ndarray, faces: list[Face], tentative: list[Face], as_shown: Callable[[np.ndarray], np.ndarray]
-    ) -> Protected:
-        steps, keys = EFFORTS[self.effort].photo, self._draw_keys(image, len(faces) + len(tentative))
-        identities = list(parallel_map(partial(self.verifier.identity, image), faces))
-        requests = [
-            self._request(face, key, identity, steps)
-            for face, key, identity in zip(
-                faces + tentative, keys, [*identities, *[None] * len(tentative)], strict=True
-            )
-        ]
-        changes = [] if self.whole_frame else self._kind.plan(self.backend, image, requests)
-        for factor in (*(() if self.whole_frame else REDO_STRENGTHS), None):
-            output = self.backend(image[None])[0] if self.whole_frame else self._render(image, changes)
-            result = (
-                replace(self._checked(as_shown(output), faces, identities), image=output)
-                if self.verify
-                else Protected(output, faces)
-            )
-            if not result.matching:
-                return result
-            if factor:
-                redone = [self._stronger(faces[at], keys[at], identities[at], factor) for at in result.matching]
-                for at, change in zip(result.matching, self._kind.plan(self.backend, image, redone), strict=True):
-                    changes[at] = change
-        raise StillMatchesError(f"{len(result.matching)} of its {len(faces)} faces still match their originals")
-
-    def _stronger(self, face: Face, key: np.ndarray, identity: np.ndarray, factor: float) -> FaceRequest:
-        steps = max(EFFORTS[self.effort].photo, EFFORTS[DEFAULT_EFFORT].photo)
-        return replace(self._request(face, key, identity, steps), strength=max(self.strength, 0.85) * factor)
-
-    def _checked(self, output: np.ndarray, faces: list[Face], identities: list[np.ndarray]) -> Protected:
-        pairs = list(zip(faces, identities, strict=True))
-        similarities = list(parallel_map(lambda pair: self.verifier.similarity(output, *pair), pairs))
-        matching = [at for at, each in enumerate(similarities) if not each <= self.verifier.threshold]
-        return Protected(output, faces, similarities, matching)
-
-    def _request(self, face: Face, key: np.ndarray, identity: np.ndarray | None, steps: int) -> FaceRequest:
-        fit = (
-            partial(self._fitter.fit, identity=identity, key=key, steps=steps)
-            if steps and identity is not None
-            else None
-        )
-        return FaceRequest(face.landmarks, key, self.strength, fit)
-
-    def _render(self, image: np.ndarray, changes: list[Change], base_image: np.ndarray | None = None) -> np.ndarray:
-        return self._kind.render(self.backend, image, changes, self.look, base_image)
-
-    def _draw_keys(self, image: np.ndarray, count: int) -> list[np.ndarray]:
-        source = key_source(self.seed, image)
-        return [draw_key(source) for _ in range(count)]
+        if not any(each.confident for each in subjects):
+            if not allow_no_face:
+                raise NoFaceError("no face found")
+            subjects = [each for each in subjects if each.action == "hide"]
+        return Draft(self._changer, image, subjects, whole_frame=self.whole_frame)
 
     def protect_frames(self, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
         """Yield a protected copy of each frame of a clip, in order. A frame with no face gets the look alone.
 
         Every fifth frame is checked. One that still matches is reported and not redone, which would flicker.
         """
+        self._refuse_whole_frame()
+        owned = (check_picture(frame).copy() for frame in frames)  # a reader may fill the same array again
+        return protect_planned(self._changer, follow_faces(self.detector, owned), CHECKED_EVERY)
+
+    def _refuse_whole_frame(self) -> None:
         if self.whole_frame:
             raise AurartError("a whole frame is given for still photos only")
-        keys: list[np.ndarray] = []
 
-        def owned() -> Iterator[np.ndarray]:
-            for frame in map(check_picture, frames):
-                # One key for the clip: changes that differed from frame to frame would cancel in an average.
-                keys.extend(() if keys else self._draw_keys(frame, 1))
-                yield frame.copy()  # a reader may fill the same array again
+    def protect_file(
+        self,
+        source: str | Path,
+        destination: str | Path,
+        *,
+        allow_no_face: bool = False,
+        choices: Choices = NO_CHOICES,
+        keep_dates: bool = False,
+    ) -> list[Face]:
+        """Write a protected copy of a photo, an animation or a video, in the same format, and return its faces.
 
-        def protected(numbered: tuple[int, tuple[np.ndarray, list[Track]]]) -> Protected:
-            number, (frame, tracks) = numbered
-            output = self.render(
-                frame, [track.face for track in tracks], keys * len(tracks), steps=EFFORTS[self.effort].video
-            )
-            faces = [track.face for track in tracks if track.confident]
-            if not self.verify or number % CHECKED_EVERY:
-                return Protected(output, faces)
-            return self._checked(output, faces, [self.verifier.identity(frame, face) for face in faces])
-
-        return parallel_map(protected, enumerate(track_faces(self.detector, owned())))
-
-    def protect_file(self, source: str | Path, destination: str | Path, *, allow_no_face: bool = False) -> list[Face]:
-        """Write a protected copy of a photo, an animation or a video, in the same format, and return its faces."""
+        The copy has no metadata, apart from the capture time if `keep_dates` is set.
+        """
         source, destination = Path(source), Path(destination)
         if source.exists() and destination.exists() and destination.samefile(source):
             raise AurartError(f"{source}: the output would replace the original")
-        with output_path(destination) as unfinished:
-            return self.write(source, unfinished, allow_no_face=allow_no_face).faces
+        with output_path(destination) as target:
+            return self.write(source, target, allow_no_face=allow_no_face, choices=choices, keep_dates=keep_dates).faces
 
     def protect_bytes(
-        self, content: bytes, *, name: str | None = None, allow_no_face: bool = False
+        self,
+        content: bytes,
+        *,
+        name: str | None = None,
+        allow_no_face: bool = False,
+        choices: Choices = NO_CHOICES,
+        keep_dates: bool = False,
     ) -> tuple[bytes, FileResult]:
         """Protect a file's `content` in memory, and return the copy's. Errors call the file `name`."""
-        target = io.BytesIO()
-        result = self.write(content, target, name=name, allow_no_face=allow_no_face)
-        return target.getvalue(), result
+        out = io.BytesIO()
+        result = self.write(
+            content, out, name=name, allow_no_face=allow_no_face, choices=choices, keep_dates=keep_dates
+        )
+        return out.getvalue(), result
 
     def write(
-        self, source: Path | bytes, target: Target, *, name: str | None = None, allow_no_face: bool = False
+        self,
+        source: Path | bytes,
+        target: Target,
+        *,
+        name: str | None = None,
+        allow_no_face: bool = False,
+        choices: Choices = NO_CHOICES,
+        keep_dates: bool = False,
     ) -> FileResult:
         """Protect `source` straight into `target`, which may be left half written if that fails."""
-        with open_media(source, name) as media:
+        with open_media(source, name, keep_dates=keep_dates) as media:
+            return self.write_media(media, target, allow_no_face=allow_no_face, choices=choices)
+
+    def write_media(
+        self,
+        media: Still | Clip,
+        target: Target,
+        *,
+        allow_no_face: bool = False,
+        choices: Choices = NO_CHOICES,
+        on_checked: Callable[[Protected, Draft], None] | None = None,
+    ) -> FileResult:
+        """Do as `write` does with a file from `open_media`. `on_checked` is shown a photo before it is encoded."""
+        with naming(media.name):
             if not isinstance(media, Still):
-                if self.whole_frame:
-                    raise AurartError(f"{media.name}: a whole frame is given for still photos only")
-                return rewrite_clip(media, self.protect_frames, target, allow_no_face=allow_no_face)
-            pixels = media.pixels
-            try:
-                result = self._protect(pixels, allow_no_face, np.asarray if self.whole_frame else media.as_shown)
-            except AurartError as error:
-                raise type(error)(f"{media.name}: {error}") from error
-            media.write(result.image, target, opaque=self.whole_frame)
-            return FileResult(result.faces)
+                return rewrite_clip(media, self._clip_change(media, choices), target, allow_no_face=allow_no_face)
+            draft = self._draft(media.pixels, allow_no_face, choices)
+            result = draft.finish(REDO_STRENGTHS, np.asarray if self.whole_frame else media.as_shown)
+        if on_checked:
+            on_checked(result, draft)
+        # Transparency is kept only where it draws no face that was found, so it may draw one that was added.
+        media.write(result.image, target, opaque=self.whole_frame or any(each.added for each in result.face_results))
+        return FileResult(result.faces, face_results=result.face_results)
+
+    def _clip_change(self, clip: Clip, choices: Choices) -> Callable[[Iterable[np.ndarray]], Iterable[Protected]]:
+        self._refuse_whole_frame()
+        if not choices:
+            return self.protect_frames
+        searched = tracked((frame.pixels for frame in clip.frames()), f"Finding people in {clip.short_name}")
+        plans = plan_clip(searched, choices, self.detector, self.verifier)
+        return lambda frames: protect_planned(self._changer, zip(frames, plans, strict=True), CHECKED_EVERY)
+
+    @property
+    def _changer(self) -> Changer:
+        return Changer(
+            network=self.backend,
+            fitter=self._fitter,
+            verifier=self.verifier,
+            look=self.look,
+            strength=self.strength,
+            steps=EFFORTS[self.effort],
+            verify=self.verify,
+            seed=self.seed,
+        )
 
     @property
     def options(self) -> dict[str, object]:

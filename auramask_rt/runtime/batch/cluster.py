@@ -76,8 +76,9 @@ class RemoteWriter:
         self._files = ray.put(tuple((name, path.read_bytes()) for name, path in files.items()))
         self._options = (("backend", backend), *protector.options.items())
 
-    def __call__(self, source: Path, target: Path, *, allow_no_face: bool) -> FileResult:
-        work = self._task.remote(self._files, self._options, source.name, source.read_bytes(), allow_no_face)
+    def __call__(self, source: Path, target: Path, **arguments: Any) -> FileResult:
+        """Do as `Protector.write` does, with its keyword `arguments`."""
+        work = self._task.remote(self._files, self._options, source.name, source.read_bytes(), arguments)
         try:
             result = self._ray.get(work)
         except self._ray.exceptions.RayError as error:
@@ -99,11 +100,11 @@ def _protector(files: tuple[tuple[str, bytes], ...], options: tuple[tuple[str, A
 
 
 def _protect(
-    files: Any, options: Any, name: str, content: bytes, allow_no_face: bool
+    files: Any, options: Any, name: str, content: bytes, arguments: dict[str, Any]
 ) -> tuple[bytes, FileResult] | AurartError:
     """Work in memory, so that a killed worker leaves no original in a temporary folder."""
     try:
         protector = _protector(files, options)
-        return on_one_core(lambda: protector.protect_bytes(content, name=name, allow_no_face=allow_no_face))
+        return on_one_core(lambda: protector.protect_bytes(content, name=name, **arguments))
     except AurartError as error:
         return type(error)(str(error).removeprefix(f"{name}: "))

@@ -8,18 +8,20 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from platformdirs import user_state_path
 
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.results import FaceResult
 
 # `outputs` has the columns that every release has used, so that all can share the file.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS outputs (place PRIMARY KEY, content, origin, faces);
 CREATE INDEX IF NOT EXISTS by_content ON outputs (content);
 CREATE TABLE IF NOT EXISTS clips (place PRIMARY KEY, figures);
+CREATE TABLE IF NOT EXISTS face_results (place PRIMARY KEY, results);
 PRAGMA user_version = 1;
 """
 LOCK_TIMEOUT = 60
@@ -28,7 +30,7 @@ LOCK_TIMEOUT = 60
 
 @dataclass(frozen=True)
 class Entry:
-    """How one output was made. It holds digests and counts, and no names or pixels."""
+    """How one output was made. It holds digests, counts and boxes, and no names or pixels."""
 
     source: str
     """The digest of the original."""
@@ -37,6 +39,14 @@ class Entry:
     faces: int
     clip: dict[str, Any] = field(default_factory=dict)
     """A clip's figures, by their names in `Outcome`. Empty for a photo."""
+    face_results: list[FaceResult] = field(default_factory=list)
+
+
+def _face_result(stored: dict[str, Any]) -> FaceResult:
+    """Another release may have stored more fields, and JSON has no tuples."""
+    known: dict[str, Any] = {each.name: stored[each.name] for each in fields(FaceResult) if each.name in stored}
+    known["box"] = tuple(known["box"])
+    return FaceResult(**known)
 
 
 class Manifest:
@@ -50,12 +60,16 @@ class Manifest:
 
     def look_up(self, output: str) -> list[Entry]:
         """Return each way in which a file with the digest `output` was made. Any other file has none."""
-        query = "SELECT origin, faces, figures FROM outputs LEFT JOIN clips USING (place) WHERE content = ?"
+        query = (
+            "SELECT origin, faces, figures, results FROM outputs LEFT JOIN clips USING (place) "
+            "LEFT JOIN face_results USING (place) WHERE content = ?"
+        )
         entries = []
         with self._connection() as connection:
-            for origin, faces, figures in connection.execute(query, [output]):
+            for origin, faces, figures, results in connection.execute(query, [output]):
                 source, settings = origin.split()
-                entries.append(Entry(source=source, settings=settings, faces=faces, clip=json.loads(figures or "{}")))
+                clip, each_face = json.loads(figures or "{}"), list(map(_face_result, json.loads(results or "[]")))
+                entries.append(Entry(source=source, settings=settings, faces=faces, clip=clip, face_results=each_face))
         return entries
 
     def record(self, output: str, entry: Entry) -> None:
@@ -66,6 +80,8 @@ class Manifest:
             connection.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", [key, output, origin, entry.faces])
             if entry.clip:
                 connection.execute("REPLACE INTO clips VALUES (?, ?)", [key, json.dumps(entry.clip)])
+            results = json.dumps(list(map(asdict, entry.face_results)))
+            connection.execute("REPLACE INTO face_results VALUES (?, ?)", [key, results])
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from auramask_rt.runtime.results import FaceResult
+
 Status = Literal[
-    "protected", "look_only", "no_face", "still_matches", "outdated", "not_a_photo", "own_output", "failed"
+    "protected", "left", "look_only", "no_face", "still_matches", "outdated", "not_a_photo", "own_output", "failed"
 ]
 UNSUCCESSFUL: tuple[Status, ...] = ("still_matches", "outdated", "failed")
 """The statuses that make `aurart apply` exit with status 1."""
@@ -20,9 +22,9 @@ class Outcome:
     source: Path
     status: Status
     output: Path | None = None
-    """The copy, if the status is `protected` or `look_only`."""
+    """The copy, if the status is `protected`, `left` or `look_only`."""
     faces: int = 0
-    """How many confident faces were protected. For a clip, in the frame that has most."""
+    """How many confident faces were protected or hidden. For a clip, in the frame that has most."""
     already_done: bool = False
     """Whether an earlier run wrote the copy, with the same settings."""
     error: str | None = None
@@ -35,3 +37,5 @@ class Outcome:
     """In how many of those a face still matched its original."""
     stretches_without_face: list[tuple[float, float]] = field(default_factory=list)
     """The start and end, in seconds, of each stretch of a clip in which no face was found."""
+    face_results: list[FaceResult] = field(default_factory=list)
+    """What was done to every face. For a clip, to every track."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ from auramask_rt.runtime.batch.cluster import RemoteWriter, connected
 from auramask_rt.runtime.batch.jobs import Job, plan
 from auramask_rt.runtime.batch.manifest import Entry, Manifest
 from auramask_rt.runtime.batch.outcome import CLIP_FIGURES, Outcome, Status
+from auramask_rt.runtime.choices import NO_CHOICES, Choices
 from auramask_rt.runtime.errors import AurartError, NoFaceError, OutputExistsError, StillMatchesError
 from auramask_rt.runtime.files import digest, output_path
 from auramask_rt.runtime.media.kinds import kind_of
 from auramask_rt.runtime.parallel import parallel_map
 from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protector import Protector
-from auramask_rt.runtime.results import FileResult
+from auramask_rt.runtime.results import FileResult, status_of
 
 
 class Batch:
@@ -43,6 +45,8 @@ class Batch:
         protector: Protector,
         *,
         allow_no_face: bool = False,
+        choices: Choices = NO_CHOICES,
+        keep_dates: bool = False,
         overwrite: bool = False,
         ray: str | None = None,
         ray_backend: str = "auto",
@@ -51,19 +55,22 @@ class Batch:
 
         Args:
             allow_no_face: write files in which no face is found, with the look alone.
+            choices: the people to hide or to leave, in every file.
+            keep_dates: keep each file's capture time, and no other metadata.
             overwrite: replace earlier copies that were made with other settings, by another release or from another
                 original. A file that this package did not write, or that was edited since, is never replaced.
             ray: the address of a Ray cluster to do the work on.
             ray_backend: the backend of that cluster's workers. With `"auto"` each takes the fastest that it has.
         """
         manifest = Manifest()
+        # Any release may change the result, or mend a fault in it.
+        settings = f"{version('auramask-rt')} {protector.settings} {choices.digest} {keep_dates}"
         with ExitStack() as stack:
             remote = RemoteWriter(stack.enter_context(connected(ray)), protector, ray_backend) if ray else None
             attempt = _Run(
-                write=remote or protector.write,
+                write=partial(remote or protector.write, choices=choices, keep_dates=keep_dates),
                 manifest=manifest,
-                # Any release may change the result, or mend a fault in it.
-                settings=hashlib.sha256(f"{version('auramask-rt')} {protector.settings}".encode()).hexdigest(),
+                settings=hashlib.sha256(settings.encode()).hexdigest(),
                 originals=self._originals,
                 allow_no_face=allow_no_face,
                 overwrite=overwrite,
@@ -133,7 +140,7 @@ class _Run:
         if not (entries := self._entries_at(job)):
             return None
         copies = [entry for entry in entries if entry.source == source]
-        if copies and not self.allow_no_face and not any(entry.faces for entry in copies):
+        if copies and not self.allow_no_face and all(_status(entry) == "look_only" for entry in copies):
             # A copy with the look alone must not pass for one of this run's protected photos. It has no random key,
             # so nothing is lost.
             job.output.unlink()
@@ -165,7 +172,13 @@ class _Run:
 
     def _entry(self, source: str, result: FileResult) -> Entry:
         clip = {} if result.frames is None else {name: getattr(result, name) for name in CLIP_FIGURES}
-        return Entry(source=source, settings=self.settings, faces=len(result.faces), clip=clip)
+        return Entry(
+            source=source, settings=self.settings, faces=len(result.faces), clip=clip, face_results=result.face_results
+        )
+
+
+def _status(entry: Entry) -> Status:
+    return status_of(entry.faces, entry.face_results)
 
 
 def _written(job: Job, entry: Entry, *, already_done: bool) -> Outcome:
@@ -174,10 +187,11 @@ def _written(job: Job, entry: Entry, *, already_done: bool) -> Outcome:
     figures: dict[str, Any] = entry.clip | {"stretches_without_face": stretches}
     return Outcome(
         job.source,
-        "protected" if entry.faces else "look_only",
+        _status(entry),
         output=job.output,
         faces=entry.faces,
         already_done=already_done,
+        face_results=entry.face_results,
         **figures,
     )
 

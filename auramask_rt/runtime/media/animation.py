@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from PIL import Image
 
 from auramask_rt.runtime.media.clip import Change, Clip, Frame, Span, Target
+from auramask_rt.runtime.media.dates import photo_capture_time
 from auramask_rt.runtime.media.headers import MAX_PIXELS, decoding, size_limit, usual_suffix
 from auramask_rt.runtime.media.photo import Photo, decode_frame, with_safe_alpha
 from auramask_rt.runtime.media.presentation import read_presentation
@@ -24,9 +25,10 @@ def is_animation(image: Image.Image) -> bool:
 class Animation(Clip):
     """An open animated GIF, WebP, PNG or AVIF, from `open_media`. Its frames are held in memory together."""
 
-    def __init__(self, image: Image.Image, file: BinaryIO, name: str) -> None:
+    def __init__(self, image: Image.Image, file: BinaryIO, name: str, *, keep_dates: bool = False) -> None:
         self._image, self._file, self.name, self.suffix = image, file, name, usual_suffix(image)
         self._loop = {"loop": image.info["loop"]} if "loop" in image.info else {}
+        self._keep_dates = keep_dates
         self._photos: list[Photo] = []
         self._milliseconds: list[float] = []
 
@@ -41,6 +43,7 @@ class Animation(Clip):
         options: dict[str, Any] = {"duration": self._milliseconds, **self._loop}
         if first.format == "GIF" and first.alpha is not None:
             options["disposal"] = 2  # or each frame would show through the holes in the next
+        first = replace(first, taken=photo_capture_time(self._image) if self._keep_dates else None)
         save_photo(first, target, save_all=True, append_images=[as_image(frame) for frame in rest], **options)
         return self._spans()
 

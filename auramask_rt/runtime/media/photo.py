@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,6 +37,8 @@ class Photo:
     """A JPEG's, to save it about as well as it came."""
     full_colour: bool = False
     """Whether a JPEG's colour is not subsampled."""
+    taken: datetime | None = None
+    """The capture time, if the copy is to keep it."""
 
 
 def read_photo(path: Path) -> Photo:

@@ -9,10 +9,13 @@ from PIL import Image
 
 from auramask_rt.runtime.files import output_path
 from auramask_rt.runtime.media.clip import Target
+from auramask_rt.runtime.media.dates import exif_of
 from auramask_rt.runtime.media.photo import Photo
 
 # High enough that saving leaves the protection as it was made.
 JPEG_QUALITY = 92
+# EXIF follows the start marker and the JFIF segment.
+JPEG_HEADER_BYTES, JPEG_EXIF_MARKER = 20, b"\xff\xe1"
 PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     "PNG": {"compress_level": 3},
     "WEBP": {"quality": 92, "method": 2},
@@ -36,6 +39,8 @@ def save_photo(photo: Photo, target: Target, **more: Any) -> None:
     if photo.format == "JPEG":
         _save_jpeg(photo, target)
         return
+    if photo.taken:
+        more |= {"exif": exif_of(photo.taken, photo.format).tobytes()}
     if photo.format == "HEIF" and max(photo.pixels.shape) > HEIF_LARGEST_SIDE:
         more |= {"tile_size": HEIF_TILE_SIDE}
     try:
@@ -51,7 +56,12 @@ def _save_jpeg(photo: Photo, target: Target) -> None:
     works, content = cv2.imencode(".jpg", cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2BGR), options)
     if not works:
         raise OSError("it can't be encoded as a JPEG")
-    (target.write_bytes if isinstance(target, Path) else target.write)(content.data)
+    encoded: bytes | memoryview = content.data
+    if photo.taken:
+        exif = exif_of(photo.taken, photo.format).tobytes()
+        segment = JPEG_EXIF_MARKER + (len(exif) + 2).to_bytes(2, "big") + exif
+        encoded = b"".join([encoded[:JPEG_HEADER_BYTES], segment, encoded[JPEG_HEADER_BYTES:]])
+    (target.write_bytes if isinstance(target, Path) else target.write)(encoded)
 
 
 def as_image(photo: Photo) -> Image.Image:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from auramask_rt.runtime.media.clip import Target
+from auramask_rt.runtime.media.dates import photo_capture_time
 from auramask_rt.runtime.media.headers import decoding, usual_suffix
 from auramask_rt.runtime.media.photo import Photo, decode_photo
 from auramask_rt.runtime.media.saving import save_photo
@@ -22,8 +23,8 @@ class Still:
         format: that format, as Pillow names it.
     """
 
-    def __init__(self, image: Image.Image, file: BinaryIO, name: str) -> None:
-        self._image, self._file, self.name = image, file, name
+    def __init__(self, image: Image.Image, file: BinaryIO, name: str, *, keep_dates: bool = False) -> None:
+        self._image, self._file, self.name, self._keep_dates = image, file, name, keep_dates
         self.format, self.suffix = str(image.format), usual_suffix(image)
         self._decoded: Photo | None = None
 
@@ -40,7 +41,7 @@ class Still:
         return pixels if self._photo.alpha is None else flattened(pixels, self._photo.alpha, WHITE)
 
     def write(self, pixels: np.ndarray, target: Target, *, opaque: bool = False) -> None:
-        """Write `pixels` in this photo's format, with no metadata. A failed write raises `OSError`.
+        """Write `pixels` in this photo's format, without its metadata. A failed write raises `OSError`.
 
         A cut-out keeps its transparency unless `opaque` is set, as it must be if `pixels` is cropped or resized.
         """
@@ -52,6 +53,7 @@ class Still:
         # Before Python 3.12, `cached_property` would let only one thread decode at a time.
         if self._decoded is None:
             with decoding(self.name):
-                self._decoded = decode_photo(self._image, self._file)
+                taken = photo_capture_time(self._image) if self._keep_dates else None
+                self._decoded = replace(decode_photo(self._image, self._file), taken=taken)
             self._image.close()  # frees Pillow's own copy of the pixels
         return self._decoded

@@ -83,6 +83,13 @@ def test_a_run_with_a_killed_worker_gives_what_a_local_one_does(address, photos,
     assert again == applied("local")
 
 
+def test_the_choices_travel_to_the_workers(address, photos, tmp_path):
+    for name, flags in {"local": [], "remote": ["--ray", address]}.items():
+        command = ["apply", photos / "a.jpg", "-o", tmp_path / name, "--seed", 1, "--hide", photos / "a.jpg", *flags]
+        assert "a.jpg: hidden" in aurart(*command).stdout
+    assert (tmp_path / "local" / "a.jpg").read_bytes() == (tmp_path / "remote" / "a.jpg").read_bytes()
+
+
 def test_a_detector_travels_with_its_proposal_detector_which_counts_as_a_setting(address, photos, tmp_path):
     detector = Path(shutil.copy(BUNDLED_DETECTOR, tmp_path / "mine.onnx"))
     shutil.copy(BUNDLED_DETECTOR, proposal_path(detector))

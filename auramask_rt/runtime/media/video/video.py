@@ -11,6 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from auramask_rt.runtime.media.clip import Change, Clip, Frame, Span, Target
+from auramask_rt.runtime.media.dates import video_capture_time
 from auramask_rt.runtime.media.video import CONVERTED_SUFFIXES, MUXERS
 from auramask_rt.runtime.media.video.playback import Playback
 from auramask_rt.runtime.media.video.reader import open_video, sound_tracks, survey
@@ -22,10 +23,11 @@ from auramask_rt.runtime.progress import tracked
 class Video(Clip):
     """An open video, from `open_media`. Its frames are decoded as they are needed."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, *, keep_dates: bool = False) -> None:
         self._file, self.name = file, name
         with open_video(file, name) as container:
             self._muxer = _muxer(container, PurePath(name).suffix.lower())
+            self._metadata = video_capture_time(container.metadata) if keep_dates else {}
         self.suffix = ".mkv" if self._muxer == "matroska" else f".{self._muxer}"
 
     def frames(self) -> Iterator[Frame]:
@@ -53,6 +55,7 @@ class Video(Clip):
                     yield picture.pixels
 
             with VideoWriter(target, self._muxer, settings) as writer:
+                writer.container.metadata.update(self._metadata)
                 sounds = {
                     track.index: add_sound(track, writer.container, is_trimmed=track.index in surveyed.trimmed_tracks)
                     for track in tracks

@@ -1,0 +1,50 @@
+"""Changes the faces in a clip's frames, and checks some of them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from auramask_rt.runtime.choices.clip import FramePlan
+from auramask_rt.runtime.choices.cover import draw_covers
+from auramask_rt.runtime.defenses.keys import draw_key, key_source
+from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.protection.changer import Changer
+from auramask_rt.runtime.results import FaceResult, Protected, box_of
+
+
+def protect_planned(
+    changer: Changer, planned: Iterable[tuple[np.ndarray, FramePlan]], checked_every: int
+) -> Iterator[Protected]:
+    """Yield a protected copy of each frame, as its plan says, and check one in `checked_every`."""
+
+    def keyed() -> Iterator[tuple[np.ndarray, FramePlan, np.ndarray, bool]]:
+        for number, (frame, plan) in enumerate(planned):
+            # One key for the clip: changes that differed from frame to frame would cancel in an average.
+            if not number:
+                key = draw_key(key_source(changer.seed, frame))
+            yield frame, plan, key, changer.verify and not number % checked_every
+
+    return parallel_map(lambda work: _protected(changer, *work), keyed())
+
+
+def _protected(changer: Changer, frame: np.ndarray, plan: FramePlan, key: np.ndarray, check: bool) -> Protected:
+    changed = [each for each in plan.faces if each.action == "protect"]
+    output = changer.change(frame, [each.face for each in changed], [key] * len(changed), changer.steps.video)
+    draw_covers(output, plan.covered)
+    checked = [each for each in changed if each.confident and check]
+    faces = [each.face for each in checked]
+    similarities = dict(
+        zip(checked, changer.similarities(output, faces, changer.identities(frame, faces)), strict=True)
+    )
+    results = [
+        FaceResult(
+            box=box_of(each.face),
+            action=each.action,
+            confident=each.confident,
+            similarity=similarities.get(each),
+            still_matches=changer.matches(similarities.get(each)),
+            track=each.track,
+        )
+        for each in plan.faces
+    ]
+    return Protected.of(output, [each.face for each in plan.faces], results)

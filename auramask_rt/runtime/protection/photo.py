@@ -1,0 +1,101 @@
+"""Changes a photo's faces, checks them in the finished pixels, and redoes those that still match."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from auramask_rt.runtime.choices.cover import draw_covers
+from auramask_rt.runtime.choices.photo import Subject
+from auramask_rt.runtime.defenses.keys import draw_key, key_source
+from auramask_rt.runtime.errors import StillMatchesError
+from auramask_rt.runtime.looks import Look
+from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS
+from auramask_rt.runtime.protection.changer import Changer
+from auramask_rt.runtime.results import FaceResult, Protected, box_of
+
+LEAST_REDO_STRENGTH = 0.85
+"""A redo multiplies this where the chosen strength is lower, since a weak change would stay too weak."""
+
+
+class Draft:
+    """One photo on its way to being protected.
+
+    Args:
+        subjects: its faces, each with what to do.
+        whole_frame: give the network's own output, and plan no changes.
+    """
+
+    def __init__(self, changer: Changer, image: np.ndarray, subjects: list[Subject], *, whole_frame: bool) -> None:
+        self._changer, self._image, self._subjects, self._whole_frame = changer, image, subjects, whole_frame
+        self._keys = _keys(changer.seed, image, subjects)
+        changed = [each for each in subjects if each.action == "protect"]
+        self._checked = [each for each in changed if each.confident]
+        identities = changer.identities(image, [each.face for each in self._checked])
+        self._identities = dict(zip(self._checked, identities, strict=True))
+        requests = [
+            changer.request(each.face, self._keys[each], self._identities.get(each), changer.steps.photo)
+            for each in changed
+        ]
+        self._changes = {} if whole_frame else dict(zip(changed, changer.plan(image, requests), strict=True))
+
+    def finish(self, redo_strengths: Sequence[float], as_shown: Callable[[np.ndarray], np.ndarray]) -> Protected:
+        """Return the photo once no face matches, or raise `StillMatchesError`.
+
+        Args:
+            redo_strengths: the multiples of its strength at which a face that still matches is redone, in turn.
+            as_shown: gives what a viewer will see of the output, which is what gets checked.
+        """
+        for factor in (*(() if self._whole_frame else redo_strengths), None):
+            output = self.render(self._changer.look)
+            similarities = self._similarities(as_shown(output)) if self._changer.verify else {}
+            matching = [each for each, cosine in similarities.items() if self._changer.matches(cosine)]
+            if not matching:
+                return Protected.of(output, [each.face for each in self._subjects], self._results(similarities))
+            if factor:
+                self._redo(matching, factor)
+        error = StillMatchesError(f"{len(matching)} of its {len(self._checked)} faces still match their originals")
+        error.face_results = self._results(similarities)
+        raise error
+
+    def render(self, look: Look) -> np.ndarray:
+        """Return the photo with its changes and covers under `look`, unchecked. The covers always go on last."""
+        if self._whole_frame:
+            return self._changer.network(self._image[None])[0]
+        output = replace(self._changer, look=look).render(self._image, list(self._changes.values()))
+        return draw_covers(output, (face for each in self._subjects for face in each.covered))
+
+    def _similarities(self, output: np.ndarray) -> dict[Subject, float]:
+        faces, identities = [each.face for each in self._checked], list(self._identities.values())
+        return dict(zip(self._checked, self._changer.similarities(output, faces, identities), strict=True))
+
+    def _redo(self, subjects: list[Subject], factor: float) -> None:
+        steps = max(self._changer.steps.photo, EFFORTS[DEFAULT_EFFORT].photo)
+        stronger = replace(self._changer, strength=max(self._changer.strength, LEAST_REDO_STRENGTH) * factor)
+        requests = [stronger.request(each.face, self._keys[each], self._identities[each], steps) for each in subjects]
+        self._changes.update(zip(subjects, stronger.plan(self._image, requests), strict=True))
+
+    def _results(self, similarities: dict[Subject, float]) -> list[FaceResult]:
+        return [
+            FaceResult(
+                box=box_of(each.face),
+                action=each.action,
+                confident=each.confident,
+                added=each.added,
+                similarity=similarities.get(each),
+                still_matches=self._changer.matches(similarities.get(each)),
+            )
+            for each in self._subjects
+        ]
+
+
+def _keys(seed: int | None, image: np.ndarray, subjects: list[Subject]) -> dict[Subject, np.ndarray]:
+    """Under a seed, no face's key depends on what was chosen for another."""
+    source = key_source(seed, image)
+    keys = {each: draw_key(source) for each in subjects if not each.added}
+    salt = draw_key(source)
+    for each in subjects:
+        if each.added or each.redo:
+            place = np.abs(each.face.box).round().astype(int)
+            keys[each] = draw_key(np.random.default_rng([*salt.tolist(), *place.tolist(), each.redo]))
+    return keys
