@@ -18,6 +18,7 @@ from auramask_rt.cli.export import export
 from auramask_rt.cli.fuse import fuse
 from auramask_rt.cli.looks import looks
 from auramask_rt.cli.recogniser import recogniser
+from auramask_rt.cli.serve import serve
 from auramask_rt.cli.terminal import printable
 from auramask_rt.cli.train import train
 from auramask_rt.runtime.errors import AurartError
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[apply, audit, bench, camera, detector, doctor, evaluate, export, fuse, looks, recogniser, train],
+    commands=[apply, audit, bench, camera, detector, doctor, evaluate, export, fuse, looks, recogniser, serve, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="auramask-rt")

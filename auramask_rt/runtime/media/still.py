@@ -21,11 +21,13 @@ class Still:
         name: what errors call the file.
         suffix: the usual suffix of the format that `write` writes, such as ".jpg".
         format: that format, as Pillow names it.
+        stored_size: the width and the height in its header, before any turn or crop.
     """
 
     def __init__(self, image: Image.Image, file: BinaryIO, name: str, *, keep_dates: bool = False) -> None:
         self._image, self._file, self.name, self._keep_dates = image, file, name, keep_dates
         self.format, self.suffix = str(image.format), usual_suffix(image)
+        self.stored_size = image.size
         self._decoded: Photo | None = None
 
     @property
