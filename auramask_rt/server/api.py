@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.security import HTTPBearer
 
-from auramask_rt.runtime.choices.clip import follow_faces
+from auramask_rt.runtime.choices.clip import TrackedFace, follow_faces
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.looks import LOOKS, NO_LOOK
@@ -83,7 +83,7 @@ def _found(protector: Protector, file: Upload) -> FoundFaces:
             pixels = media.pixels
             faces = [_described(face, protector.detector.is_confident(face)) for face in protector.detect(pixels)]
         else:
-            frames, best = tracked((frame.pixels for frame in media.frames()), media.name), {}
+            frames, best = tracked((frame.pixels for frame in media.frames()), media.name), dict[int, TrackedFace]()
             for pixels, plan in follow_faces(protector.detector, frames):  # noqa: B007  (the last gives the size)
                 for each in plan.faces:
                     known = best.setdefault(each.track, each)

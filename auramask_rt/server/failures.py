@@ -39,7 +39,7 @@ class Failure(BaseModel):
 
     error: str = Field(description=f"One of {', '.join(STATUSES)}.")
     message: str = Field(description="The cause, in words.")
-    face_results: list[FaceResult] = Field([], description="For still_matches, which faces do.")
+    face_results: list[FaceResult] = Field(default=[], description="For still_matches, which faces do.")
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
@@ -62,8 +62,7 @@ class Failure(BaseModel):
         return JSONResponse(self.model_dump(), STATUSES[self.error], HEADERS.get(self.error))
 
 
-def no_such_route(_request: object, error: Exception) -> JSONResponse:
+async def no_such_route(_request: object, error: HTTPException) -> JSONResponse:
     """Give the router's own 404 and 405 the shape of every other failure."""
-    assert isinstance(error, HTTPException)
     failure = Failure(error="bad_request", message=error.detail)
     return JSONResponse(failure.model_dump(), error.status_code, error.headers)

@@ -1,7 +1,7 @@
 """What the API says about a file."""
 
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
@@ -36,8 +36,9 @@ class Report(BaseModel):
         status = status_of(len(result.faces), result.face_results)
         # An earlier copy's mark must not stay in the name of one that is not protected.
         stem = PurePath(media.name).stem.removesuffix("-protected").removesuffix("-NOT")
+        figures: dict[str, Any] = vars(result) | {"faces": len(result.faces)}
         return cls(
-            **vars(result) | {"faces": len(result.faces)},
+            **figures,
             status=status,
             name=f"{stem}-{'protected' if status == 'protected' else 'NOT-protected'}{media.suffix}",
             media_type=MEDIA_TYPES[media.suffix],
@@ -46,7 +47,7 @@ class Report(BaseModel):
     def headers(self) -> dict[str, str]:
         """Sum the report up for a response whose body is the file. A crowd's faces would not fit in headers."""
         actions = [each.action for each in self.face_results if each.confident]
-        figures = {"Status": self.status, "Protected": actions.count("protect")}
+        figures: dict[str, object] = {"Status": self.status, "Protected": actions.count("protect")}
         figures |= {"Hidden": actions.count("hide"), "Left": actions.count("leave")}
         if self.frames is not None:
             bare = sum(end - start for start, end in self.stretches_without_face)

@@ -32,7 +32,8 @@ class Part:
 
     Its `kind` is one of: `progress`; `preview`, the checked photo at a screen's size; `result`, the copy itself;
     `shown`, the copy decoded again where browsers can't; `before`, the original; `plain` and `tile`, the protected
-    photo with no look, for previews of looks; `portrait`, a face of a clip; `failure`; and last, `end`.
+    photo with no look, for previews of looks; `portrait`, a face of a clip; `failure`, with a `reminder`, a small
+    picture of the photo that was set apart; and last, `end`.
     """
 
     kind: str
@@ -57,33 +58,32 @@ def review(base: Protector, form: ProtectForm, send: Callable[[Part], None]) -> 
             )
         except (NoFaceError, StillMatchesError):
             if isinstance(media, Still):
-                send(_before(media, form))
+                send(_before(media))
+                send(Part("reminder", content=as_jpeg(tile(media.pixels, None))))
             raise
         report = Report.of(result, media)
         send(Part("result", {"report": report}, copy.getvalue()))
         if isinstance(media, Still):
-            parts = _photo_parts(protector, media, drafts[0], report, copy.getvalue(), form)
+            parts = _photo_parts(protector, media, drafts[0], report, copy.getvalue())
         else:
             parts = _clip_parts(protector, media, report, copy.getvalue())
         for part in parts:
             send(part)
 
 
-def _photo_parts(
-    protector: Protector, original: Still, draft: Draft, report: Report, copy: bytes, form: ProtectForm
-) -> Iterator[Part]:
+def _photo_parts(protector: Protector, original: Still, draft: Draft, report: Report, copy: bytes) -> Iterator[Part]:
     with suppress(AurartError):  # a fused defense has one look
         plain = draft.render(protector.with_options(look=NO_LOOK).look)
         yield Part("plain", content=as_jpeg(for_screen(plain)))
         yield Part("tile", content=as_jpeg(tile(plain, face.box if (face := _main(report.face_results)) else None)))
-    yield _before(original, form)
+    yield _before(original)
     if original.suffix not in SHOWN_BY_BROWSERS:
         with open_media(copy) as written:
             assert isinstance(written, Still)
             yield Part("shown", content=as_jpeg(written.pixels, FULL_SIZE_QUALITY))
 
 
-def _before(original: Still, form: ProtectForm) -> Part:
+def _before(original: Still) -> Part:
     """The page has a JPEG already. Browsers differ over other formats' turns and crops, which would shift the marks."""
     content = b"" if original.format == "JPEG" else as_jpeg(original.pixels, FULL_SIZE_QUALITY)
     return Part("before", _size(original.pixels), content)

@@ -7,7 +7,7 @@ from each match along the face's track, both ways, and across the gaps in it.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, groupby, pairwise
+from itertools import compress, count, groupby, pairwise
 
 import numpy as np
 
@@ -95,15 +95,13 @@ def plan_clip(
     weak, strong = set[TrackedFace](), set[TrackedFace]()
     for plan in plans:
         embeddings = [identities[each] for each in plan.faces]
-        weak.update(
-            plan.faces[at] for at in np.flatnonzero(weak_matches(embeddings, people["hide"], verifier.threshold))
-        )
+        weak.update(compress(plan.faces, weak_matches(embeddings, people["hide"], verifier.threshold)))
         is_strong = strong_matches(embeddings, people["leave"], verifier.threshold)
         is_strong &= ~weak_matches(embeddings, people["protect"], verifier.threshold)
-        strong.update(plan.faces[at] for at in np.flatnonzero(is_strong))
+        strong.update(compress(plan.faces, is_strong))
     for track in tracks.values():
         cosines = similarities([identities[each] for each in track], people["leave"])
-        _leave_along(track, (cosines > verifier.threshold).any(axis=1), strong)
+        _leave_along(track, cosines.max(axis=1, initial=-1) > verifier.threshold, strong)
     _spread_hiding(weak, strong, plans, tracks.values())
     for track in tracks.values():
         _add_covers(track, plans)
@@ -151,7 +149,7 @@ def _spread_hiding(
         current.action = "hide"
         near = [each for plan in plans[max(current.frame - 1, 0) : current.frame + 2] for each in plan.faces]
         shares = overlaps(current.face.box[None], np.array([each.face.box for each in near]))[0]
-        touching = [near[at] for at in np.flatnonzero(shares >= SAME_FACE_OVERLAP)]
+        touching = list(compress(near, shares >= SAME_FACE_OVERLAP))
         waiting += [each for each in neighbours[current] + touching if each not in strong]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import compress, product
 
 import cv2
 import numpy as np
@@ -65,10 +65,10 @@ def subjects_of(image: np.ndarray, choices: Choices, detector: Detector, verifie
         subject.boxes_to_cover += [choice.box] if choice.action == "hide" else []
     if choices.hide or choices.leave:
         identities = list(parallel_map(lambda each: verifier.identity(image, each.face), subjects))
-        for at in np.flatnonzero(weak_matches(identities, choices.hide, verifier.threshold)):
-            subjects[at].actions.append("hide")
-        for at in np.flatnonzero(strong_matches(identities, choices.leave, verifier.threshold)):
-            subjects[at].actions.append("leave")
+        for subject in compress(subjects, weak_matches(identities, choices.hide, verifier.threshold)):
+            subject.actions.append("hide")
+        for subject in compress(subjects, strong_matches(identities, choices.leave, verifier.threshold)):
+            subject.actions.append("leave")
     return subjects
 
 

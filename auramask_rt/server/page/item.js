@@ -114,7 +114,7 @@ export class Item {
     if (facts.width) Object.assign(this, { width: facts.width, height: facts.height });
     if (report) this.#setFaces(report.face_results);
     if (kind === "progress") this.progress = facts;
-    if (kind === "plain" || kind === "tile") this.setPicture(kind, blob);
+    if (["plain", "tile", "reminder"].includes(kind)) this.setPicture(kind, blob);
     if (kind === "portrait") this.setPicture(`portrait${facts.track}`, blob);
     if (kind === "before" && !this.pictures.before) this.#setOriginal(blob, "image/jpeg");
     if (kind === "result") {
@@ -132,7 +132,10 @@ export class Item {
   }
 
   #setFaces(faces) {
-    this.faces = faces.toSorted((one, other) => one.start - other.start || one.box[0] - other.box[0]);
+    const isDoubtfulTrack = (face) => Boolean(face.frames) && !face.confident;
+    this.faces = faces.toSorted(
+      (one, other) => isDoubtfulTrack(one) - isDoubtfulTrack(other) || one.start - other.start || one.box[0] - other.box[0],
+    );
     // A box that was drawn on a face which the server knows becomes the choice for that face.
     for (const [key, choice] of this.isClip ? [] : [...this.choices]) {
       const known = faces.find((face) => overlap(face.box, choice.box) >= SAME_FACE_OVERLAP);

@@ -33,7 +33,7 @@ function makeTile(album, item) {
 
 function updateTile(tile, item, isSelected) {
   const { tone, word } = verdictOn(item);
-  const url = item.pictures.tile?.url;
+  const url = item.pictures[item.isApart ? "reminder" : "tile"]?.url;
   tile.dataset.tone = tone;
   tile.tabIndex = isSelected ? 0 : -1;
   tile.setAttribute("aria-current", isSelected);
