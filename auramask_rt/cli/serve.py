@@ -48,7 +48,7 @@ EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 def serve(
     host: str, port: int, token: str | None, opens: bool, max_upload: int, max_queue: int, **defaults: Any
 ) -> None:
-    """Open a page for protecting photos and clips, and serve the HTTP API.
+    """Open a page for protecting photos, and serve the HTTP API.
 
     The look and the other options of apply are the defaults for each request. Nothing that is sent is kept.
     """
