@@ -50,6 +50,7 @@ export class Item {
   reset(state = "waiting") {
     this.#abort?.abort();
     Object.assign(this, { state, result: null, progress: null, stale: true, version: this.version + 1 });
+    if (state === "cancelled") this.faces = [];
   }
 
   discard() {

@@ -4,10 +4,12 @@ import { byId, element } from "./dom.js";
 import { fetchLooks } from "./server.js";
 
 export class Looks {
+  #album;
   #tile = null;
   #strip = null;
 
   constructor(album, names) {
+    this.#album = album;
     byId("looks").append(...names.map((name, at) => {
       const swatch = element("i");
       swatch.style.setProperty("--at", at);
@@ -22,8 +24,9 @@ export class Looks {
     }).observe(byId("looks"));
   }
 
-  /** A file with no tile keeps the previews of the one before. */
-  async draw({ pictures: { tile } }) {
+  /** A file with no tile keeps the previews of the one before, or borrows another's. */
+  async draw({ pictures }) {
+    const tile = pictures.tile ?? this.#tile ?? this.#album.items.find((item) => item.pictures.tile)?.pictures.tile;
     if (!tile || tile === this.#tile) return;
     this.#tile = tile;
     const strip = await fetchLooks(tile.blob).catch(() => null);

@@ -4,7 +4,7 @@ import { byId, element, place, redraw, setText } from "./dom.js";
 import { verdictOnFace } from "./words.js";
 
 /** A mark on a face narrower than this share of the picture shows its number alone. */
-const WORDED_WIDTH = 0.09;
+const WORDED_WIDTH = 0.11;
 const UNPLAYABLE = "This browser can’t play this kind of clip. Watch the copy in a video player before you post it.";
 
 export class Stage {

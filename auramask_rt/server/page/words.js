@@ -22,8 +22,10 @@ export function verdictOn(item) {
       return said("warn", "No face", "No face found", item.isClip
         ? "A face may have been missed, so this clip is set apart. If it shows nobody, let it through."
         : "A face may have been missed, so this photo is set apart. Mark the face, or if there is none, let it through.");
-    case "still_matches":
-      return said("warn", "Withheld", "A face is still recognised", "So this photo is withheld. Redo that face, or hide it.");
+    case "still_matches": {
+      const numbers = item.faces.flatMap((face, at) => (face.still_matches ? [`face ${at + 1}`] : [])).join(" and ");
+      return said("warn", "Withheld", "A face is still recognised", `So this photo is withheld. Redo or hide ${numbers}.`);
+    }
   }
   const { report } = item.result;
   if (report.status !== "protected") {
