@@ -9,14 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from auramask_rt.runtime.choices import NO_CHOICES, Choices
-from auramask_rt.runtime.choices.clip import follow_faces, plan_clip
 from auramask_rt.runtime.choices.people import Person, person_in
-from auramask_rt.runtime.choices.photo import subjects_of
 from auramask_rt.runtime.defenses.fitting import Fitter
-from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.defenses.network import open_network
-from auramask_rt.runtime.errors import AurartError, NoFaceError, naming
+from auramask_rt.runtime.errors import AurartError, naming
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.faces.verifier import Verifier
@@ -27,9 +24,8 @@ from auramask_rt.runtime.media.opening import open_media
 from auramask_rt.runtime.media.still import Still
 from auramask_rt.runtime.models.locations import DEFAULT_DEFENSE, defense_path
 from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS, check_options
-from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protection.changer import Changer
-from auramask_rt.runtime.protection.frames import protect_planned
+from auramask_rt.runtime.protection.frames import clip_change, protect_frames
 from auramask_rt.runtime.protection.photo import Draft
 from auramask_rt.runtime.protection.rewriting import rewrite_clip
 from auramask_rt.runtime.results import FileResult, Protected
@@ -163,32 +159,15 @@ class Protector:
         original after it was redone with more strength. `choices` says which faces to hide, leave, add or redo.
         """
         protector = self.with_options(look=look, strength=strength) if look or strength is not None else self
-        return protector._draft(image, allow_no_face, choices).finish(REDO_STRENGTHS, np.asarray)
-
-    def _draft(self, image: np.ndarray, allow_no_face: bool, choices: Choices) -> Draft:
-        if self.whole_frame and choices:
-            raise AurartError("a whole frame is the network's own output, so it takes no choices for its faces")
-        image = fitted(check_picture(image), self.backend.metadata) if self.whole_frame else check_picture(image)
-        subjects = subjects_of(image, choices, self.detector, self.verifier)
-        # Tentative detections alone could pass off a missed face as protected. Beside a confident one they are changed.
-        if not any(each.confident for each in subjects):
-            if not allow_no_face:
-                raise NoFaceError("no face found")
-            subjects = [each for each in subjects if each.action == "hide"]
-        return Draft(self._changer, image, subjects, whole_frame=self.whole_frame)
+        draft = Draft(protector._changer, check_picture(image), choices, allow_no_face=allow_no_face)
+        return draft.finish(REDO_STRENGTHS, np.asarray)
 
     def protect_frames(self, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
         """Yield a protected copy of each frame of a clip, in order. A frame with no face gets the look alone.
 
         Every fifth frame is checked. One that still matches is reported and not redone, which would flicker.
         """
-        self._refuse_whole_frame()
-        owned = (check_picture(frame).copy() for frame in frames)  # a reader may fill the same array again
-        return protect_planned(self._changer, follow_faces(self.detector, owned), CHECKED_EVERY)
-
-    def _refuse_whole_frame(self) -> None:
-        if self.whole_frame:
-            raise AurartError("a whole frame is given for still photos only")
+        return protect_frames(self._changer, CHECKED_EVERY, map(check_picture, frames))
 
     def protect_file(
         self,
@@ -251,8 +230,9 @@ class Protector:
         """Do as `write` does with a file from `open_media`. `on_checked` is shown a photo before it is encoded."""
         with naming(media.name):
             if not isinstance(media, Still):
-                return rewrite_clip(media, self._clip_change(media, choices), target, allow_no_face=allow_no_face)
-            draft = self._draft(media.pixels, allow_no_face, choices)
+                change = clip_change(self._changer, media, choices, CHECKED_EVERY)
+                return rewrite_clip(media, change, target, allow_no_face=allow_no_face)
+            draft = Draft(self._changer, media.pixels, choices, allow_no_face=allow_no_face)
             result = draft.finish(REDO_STRENGTHS, np.asarray if self.whole_frame else media.as_shown)
         if on_checked:
             on_checked(result, draft)
@@ -260,24 +240,18 @@ class Protector:
         media.write(result.image, target, opaque=self.whole_frame or any(each.added for each in result.face_results))
         return FileResult(result.faces, face_results=result.face_results)
 
-    def _clip_change(self, clip: Clip, choices: Choices) -> Callable[[Iterable[np.ndarray]], Iterable[Protected]]:
-        self._refuse_whole_frame()
-        if not choices:
-            return self.protect_frames
-        searched = tracked((frame.pixels for frame in clip.frames()), f"Finding people in {clip.short_name}")
-        plans = plan_clip(searched, choices, self.detector, self.verifier)
-        return lambda frames: protect_planned(self._changer, zip(frames, plans, strict=True), CHECKED_EVERY)
-
     @property
     def _changer(self) -> Changer:
         return Changer(
             network=self.backend,
+            detector=self.detector,
             fitter=self._fitter,
             verifier=self.verifier,
             look=self.look,
             strength=self.strength,
             steps=EFFORTS[self.effort],
             verify=self.verify,
+            whole_frame=self.whole_frame,
             seed=self.seed,
         )
 

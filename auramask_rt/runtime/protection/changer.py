@@ -9,6 +9,7 @@ import numpy as np
 from auramask_rt.runtime.defenses.base import Change, FaceRequest
 from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.defenses.network import DefenseNetwork
+from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.faces.verifier import Verifier
 from auramask_rt.runtime.looks import Look
@@ -21,12 +22,14 @@ class Changer:
     """Holds a `Protector`'s models and options, and offers the steps that photos and clips share."""
 
     network: DefenseNetwork
+    detector: Detector
     fitter: Fitter
     verifier: Verifier
     look: Look
     strength: float
     steps: Steps
     verify: bool
+    whole_frame: bool
     seed: int | None
 
     def request(self, face: Face, key: np.ndarray, identity: np.ndarray | None, steps: int) -> FaceRequest:

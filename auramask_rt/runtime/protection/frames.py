@@ -1,22 +1,49 @@
 """Changes the faces in a clip's frames, and checks some of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
-from auramask_rt.runtime.choices.clip import FramePlan
+from auramask_rt.runtime.choices import Choices
+from auramask_rt.runtime.choices.clip import FramePlan, follow_faces, plan_clip
 from auramask_rt.runtime.choices.cover import draw_covers
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
+from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.media.clip import Clip
 from auramask_rt.runtime.parallel import parallel_map
+from auramask_rt.runtime.progress import tracked
 from auramask_rt.runtime.protection.changer import Changer
 from auramask_rt.runtime.results import FaceResult, Protected, box_of
 
 
-def protect_planned(
+def protect_frames(changer: Changer, checked_every: int, frames: Iterable[np.ndarray]) -> Iterator[Protected]:
+    """Yield each frame with all its faces protected, and check one in `checked_every`."""
+    _refuse_whole_frame(changer)
+    owned = (frame.copy() for frame in frames)  # a reader may fill the same array again
+    return _protect_planned(changer, follow_faces(changer.detector, owned), checked_every)
+
+
+def clip_change(
+    changer: Changer, clip: Clip, choices: Choices, checked_every: int
+) -> Callable[[Iterable[np.ndarray]], Iterable[Protected]]:
+    """Return the function that protects this clip's frames. With choices, the whole clip is searched first."""
+    _refuse_whole_frame(changer)
+    if not choices:
+        return partial(protect_frames, changer, checked_every)
+    searched = tracked((frame.pixels for frame in clip.frames()), f"Finding people in {clip.short_name}")
+    plans = plan_clip(searched, choices, changer.detector, changer.verifier)
+    return lambda frames: _protect_planned(changer, zip(frames, plans, strict=True), checked_every)
+
+
+def _refuse_whole_frame(changer: Changer) -> None:
+    if changer.whole_frame:
+        raise AurartError("a whole frame is given for still photos only")
+
+
+def _protect_planned(
     changer: Changer, planned: Iterable[tuple[np.ndarray, FramePlan]], checked_every: int
 ) -> Iterator[Protected]:
-    """Yield a protected copy of each frame, as its plan says, and check one in `checked_every`."""
-
     def keyed() -> Iterator[tuple[np.ndarray, FramePlan, np.ndarray, bool]]:
         for number, (frame, plan) in enumerate(planned):
             # One key for the clip: changes that differed from frame to frame would cancel in an average.

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from auramask_rt.runtime.choices import Choices
 from auramask_rt.runtime.choices.cover import draw_covers
-from auramask_rt.runtime.choices.photo import Subject
+from auramask_rt.runtime.choices.photo import Subject, subjects_of
+from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
-from auramask_rt.runtime.errors import StillMatchesError
+from auramask_rt.runtime.errors import AurartError, NoFaceError, StillMatchesError
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS
 from auramask_rt.runtime.protection.changer import Changer
@@ -19,14 +21,19 @@ LEAST_REDO_STRENGTH = 0.85
 
 
 class Draft:
-    """One photo on its way to being protected.
+    """One photo on its way to being protected. Making one finds its faces, and plans their changes."""
 
-    Args:
-        subjects: its faces, each with what to do.
-        whole_frame: give the network's own output, and plan no changes.
-    """
-
-    def __init__(self, changer: Changer, image: np.ndarray, subjects: list[Subject], *, whole_frame: bool) -> None:
+    def __init__(self, changer: Changer, image: np.ndarray, choices: Choices, *, allow_no_face: bool) -> None:
+        whole_frame = changer.whole_frame
+        if whole_frame and choices:
+            raise AurartError("a whole frame is the network's own output, so it takes no choices for its faces")
+        image = fitted(image, changer.network.metadata) if whole_frame else image
+        subjects = subjects_of(image, choices, changer.detector, changer.verifier)
+        # Tentative detections alone could pass off a missed face as protected. Beside a confident one they are changed.
+        if not any(each.confident for each in subjects):
+            if not allow_no_face:
+                raise NoFaceError("no face found")
+            subjects = [each for each in subjects if each.action == "hide"]
         self._changer, self._image, self._subjects, self._whole_frame = changer, image, subjects, whole_frame
         self._keys = _keys(changer.seed, image, subjects)
         changed = [each for each in subjects if each.action == "protect"]
