@@ -13,9 +13,10 @@ from auramask_rt.runtime.faces.refinement import refine_proposals
 from auramask_rt.runtime.faces.yunet import YuNetLike
 
 # The quarter turns of each further search, and whether it raises the contrast.
-FURTHER_SEARCHES = [(1, False), (2, False), (3, False), (0, True)]
+UPSIDE_DOWN = (2, False)
+FURTHER_SEARCHES = [(1, False), UPSIDE_DOWN, (3, False), (0, True)]
 COARSE_PROPOSAL_SCORE = 0.5
-# A face that scores this much upright is not refined again when another search proposes it.
+# A face that scores this much upright is not refined again when the upside-down search proposes it.
 SETTLED_SCORE = 0.99
 
 
@@ -30,28 +31,32 @@ def detect_at_every_turn(
     """Detect faces from the level `first` of `pyramid` on. A face that two searches find is given once.
 
     Args:
-        frame_index: the picture's place in a video. Frames that have a very clear, upright face take the further
+        frame_index: the picture's place in a video. Frames that have a clear, upright face take the further
             searches in rotation, one each, since the tracker holds on to whatever those find.
     """
 
-    def search(level: int, turns: int = 0, faint: bool = False) -> list[Face]:
+    upright = refine_proposals(
+        refiner, pyramid, propose_faces(proposer, pyramid, first, settings.proposal_score), settings
+    )
+    clear = [face for face in upright if face.score >= settings.upright_score]
+    # Now and then a face that is upside down passes for a clear one. It scores higher still when it is turned.
+    settled = [face for face in clear if face.score >= SETTLED_SCORE]
+
+    def search(level: int, turns: int, faint: bool) -> list[Face]:
         least = settings.proposal_score if level == first else max(settings.proposal_score, COARSE_PROPOSAL_SCORE)
         proposals = propose_faces(proposer, pyramid, level, least, turns=turns, faint=faint)
-        return refine_proposals(refiner, pyramid, [face for face in proposals if not same_face(face, settled)], settings)
+        known = settled if (turns, faint) == UPSIDE_DOWN else clear
+        return refine_proposals(refiner, pyramid, [face for face in proposals if not same_face(face, known)], settings)
 
     def confident(faces: list[Face]) -> list[Face]:
         return [face for face in faces if face.score >= settings.confident_score]
 
-    settled: list[Face] = []
-    upright = search(first)
-    # Now and then a face that is upside down passes for a clear one. It scores higher still when it is turned.
-    settled += [face for face in upright if face.score >= SETTLED_SCORE]
-    clear = _best_score(upright) >= settings.upright_score
     # A clear, upright face says that the picture is the right way up, and a coarser search will do.
     coarse_level = min(first + (2 if clear else 1), len(pyramid) - 1)
     searches = FURTHER_SEARCHES
-    if settled and frame_index is not None:
-        searches = [searches[frame_index % len(searches)]]
+    if clear and frame_index is not None:
+        due = searches[frame_index % len(searches)]
+        searches = [how for how in searches if how == due or (how == UPSIDE_DOWN and not settled)]
     further = [search(coarse_level, *how) for how in searches]
     best = max(map(_best_score, [upright, *further]))
     enough = min(max(best, settings.tentative_score), settings.upright_score)

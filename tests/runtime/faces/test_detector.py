@@ -58,7 +58,7 @@ def test_an_upside_down_face_that_passes_for_upright_is_still_turned(detector, a
     mistaken = replace(real, landmarks=2 * real.centre - real.landmarks)
     monkeypatch.setattr(turns, "refine_proposals", flattering)
     monkeypatch.setattr(
-        turns, "propose_faces", lambda *given, **how: propose_faces(*given, **how) if how["turns"] else [mistaken]
+        turns, "propose_faces", lambda *given, **how: propose_faces(*given, **how) if how.get("turns") else [mistaken]
     )
     assert abs(detector(upside_down)[0].roll) > 160
     assert abs(detector.detect_in_frame(upside_down, 0)[0].roll) > 160

@@ -49,7 +49,7 @@ def test_a_face_is_rendered_where_it_is_and_a_newcomer_at_once(protector, face, 
     live.protect(np.hstack([face, wall]))
     result = live.protect(both)
     assert (result.held, len(result.faces)) == (None, 2)
-    assert output_psnr(result.image, protector.cover(both, result.faces, [live._key] * 2)) > 45
+    assert output_psnr(result.image, live._render(both, result.faces)) > 45
     assert output_psnr(result.image, protector.look(both)) < 40
 
 
@@ -57,7 +57,7 @@ def test_frames_with_no_face_pass_only_on_request(protector, wall):
     assert np.array_equal(Live(protector, allow_no_face=True).protect(wall).image, protector.look(wall))
 
 
-@pytest.mark.parametrize("stage", ["cover", "detector"])
+@pytest.mark.parametrize("stage", ["render", "detector"])
 def test_a_failing_stage_holds_the_last_frame(face, stage):
     protector = Protector(backend="onnxruntime")
     live = Live(protector, allow_no_face=True)
