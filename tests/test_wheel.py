@@ -26,4 +26,10 @@ def test_the_wheel_alone_protects_photos_and_carries_its_cards(photos, tmp_path)
     assert "in 2 of 2 photos" in result.stdout
     shipped = {path.name for path in (tmp_path / "site").rglob("*")}
     assert shipped >= {"face-et.md", "detector.md", "jetson.json", "py.typed"}
-    assert shipped >= {"face-st.onnx", "face-base.onnx", "detector.proposals.onnx", "audit.html"}
+    assert shipped >= {
+        "face-st.onnx",
+        "recogniser.gradient.onnx",
+        "recogniser.md",
+        "detector.proposals.onnx",
+        "audit.html",
+    }

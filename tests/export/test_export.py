@@ -57,7 +57,10 @@ def test_each_precision_lives_in_the_graph_and_builds_a_real_engine(graph, astro
     assert (metadata.precision, metadata.engine.precision) == (precision, precision)
     assert json.loads(result.stdout)["comparisons"][0]["name"] == f"{precision} graph"
     for backend in ("onnxruntime", "openvino"):
-        ours, theirs = (Protector(each, backend=backend, seed=0).protect(astronaut).image for each in (output, graph))
+        ours, theirs = (
+            Protector(each, backend=backend, effort="fast", verify=False, seed=0).protect(astronaut).image
+            for each in (output, graph)
+        )
         assert output_psnr(ours, theirs) > 45
     if is_installed("tensorrt_rtx"):
         assert built_for(output.with_suffix(".engine").read_bytes()).startswith("tensorrt_rtx 1.")
@@ -81,9 +84,18 @@ def test_a_profile_travels_in_the_graph_and_into_a_triton_repository(graph, tmp_
     assert "is fp16 already" in aurart("export", tmp_path / "edge.onnx", "--precision", "fp32").stderr
 
 
-def test_the_profiles_in_the_export_folder_are_the_bundled_ones():
-    in_folder = {path.stem: load_profile(path) for path in (ROOT / "export").glob("*.json")}
-    assert in_folder == {name: load_profile(name) for name in PROFILES}
+def test_the_named_profiles_and_the_example_hold_what_the_manual_says():
+    batches = {name: load_profile(name).max_batch for name in PROFILES}
+    assert batches == {"cpu": 16, "datacentre": 64, "desktop-rtx": 16, "jetson": 4}
+    assert load_profile(ROOT / "export" / "small-board.json").max_batch == 2
+
+
+def test_a_compact_export_is_half_the_size_and_gives_the_same_change(protector, tmp_path):
+    for name, flags in {"whole": [], "compact": ["--compact"]}.items():
+        assert aurart("export", "face-et", "--no-engine", "-o", tmp_path / f"{name}.onnx", *flags).exit_code == 0
+    assert (tmp_path / "compact.onnx").stat().st_size < 0.55 * (tmp_path / "whole.onnx").stat().st_size
+    crops = crops_for(protector.backend.metadata)
+    assert output_psnr(Protector(tmp_path / "compact.onnx").backend(crops), protector.backend(crops)) > 55
 
 
 def test_a_judge_sees_the_look_the_source_and_each_graph(graph, tmp_path):

@@ -14,7 +14,6 @@ from auramask_rt import AurartError, Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE, crop_face
 from auramask_rt.runtime.models.graphs import read_graph
-from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.train.storage.keras_file import load_network
 from tests.export.foreign import authors_model, sequential
 from tests.helpers import aurart, crops_for, difference
@@ -29,13 +28,11 @@ def test_the_authors_file_is_exported_in_fp32_and_its_look_is_found(frame_defens
 
 
 def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense):
-    # A keyed network turns its four small side inputs: the tones, and the key at three levels.
-    for path, transposes in [(frame_defense, 2), (BUNDLED_DEFENSES["face-base"], 0), (BUNDLED_DEFENSES["face-et"], 4)]:
-        assert Counter(node.op_type for node in read_graph(path)[0].graph.node)["Transpose"] == transposes
+    assert Counter(node.op_type for node in read_graph(frame_defense)[0].graph.node)["Transpose"] == 2
 
 
 def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):
-    protector, changes = Protector(frame_defense, look="aden"), []
+    protector, changes = Protector(frame_defense, look="aden", verify=False), []
     for scale in (1.5, 5):
         image = cv2.resize(astronaut[:260], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         result = protector.protect(image)
@@ -47,13 +44,22 @@ def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):
 
 
 def test_a_frame_defense_keeps_a_grey_look_grey(frame_defense, astronaut):
-    assert not np.ptp(Protector(frame_defense).protect(astronaut).image, axis=2).any()
+    assert not np.ptp(Protector(frame_defense, verify=False).protect(astronaut).image, axis=2).any()
 
 
 def test_a_whole_frame_is_exactly_the_networks_output(frame_defense, astronaut, tmp_path):
     Image.fromarray(frame := astronaut[:224, 110:334]).save(tmp_path / "a.png")
-    aurart("apply", tmp_path / "a.png", "--defense", frame_defense, "--whole-frame", "--backend", "onnxruntime")
-    protector = Protector(frame_defense, whole_frame=True, backend="onnxruntime")
+    aurart(
+        "apply",
+        tmp_path / "a.png",
+        "--defense",
+        frame_defense,
+        "--whole-frame",
+        "--no-verify",
+        "--backend",
+        "onnxruntime",
+    )
+    protector = Protector(frame_defense, whole_frame=True, verify=False, backend="onnxruntime")
     assert difference(Image.open(tmp_path / "a-protected" / "a.png"), protector.backend(frame[None])[0]).max() == 0
     assert protector.protect(astronaut[:400]).image.shape == (224, 224, 3)
     with pytest.raises(AurartError, match="no look and no strength"):

@@ -34,8 +34,11 @@ def test_a_frame_comes_out_as_from_the_runtime_even_with_more_faces_than_a_pass_
     frame = np.full((360, 640, 3), 120, np.uint8)
     for index in range(faces):
         frame[60:260, 210 * index : 210 * index + 200] = np.rot90(astronaut[20:220, 125:325], index)
-    plain = Protector(look="sutro", strength=1.2, seed=0, backend="onnxruntime")
-    ours, theirs = (each.protect(frame, allow_no_face=True) for each in (Protector(fused, strength=1.2, seed=0), plain))
+    plain = Protector(look="sutro", strength=1.2, seed=0, effort="fast", verify=False, backend="onnxruntime")
+    ours, theirs = (
+        each.protect(frame, allow_no_face=True)
+        for each in (Protector(fused, strength=1.2, seed=0, verify=False), plain)
+    )
     assert len(ours.faces) == faces
     assert output_psnr(ours.image, theirs.image) > (output_psnr(plain.look(frame), theirs.image) + 12 if faces else 50)
 

@@ -37,7 +37,7 @@ def test_a_keys_direction_is_at_right_angles_to_the_face(seed):
 
 @pytest.mark.parametrize("backend", [each for each in ("onnxruntime", "openvino") if each in installed_backends()])
 def test_the_gradient_graph_gives_the_slope_of_its_own_embedding(astronaut, backend):
-    image = np.float32(astronaut[None, 80:176, 177:273].transpose(0, 3, 1, 2) / 255, order="C")
+    image = (astronaut[None, 80:176, 177:273].transpose(0, 3, 1, 2) / 255).astype(np.float32, order="C")
     direction = np.float32(unit(np.random.default_rng(0).normal(size=(1, 256))))
     with open_backend(GRADIENT, backend) as graph:
         gradient = graph.run({"image": image, "direction": direction})["gradient"]

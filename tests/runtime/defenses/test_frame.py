@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from auramask_rt.runtime.defenses import FrameDefense
+from auramask_rt.runtime.defenses.base import FaceRequest
 from auramask_rt.runtime.looks import load_look
 from auramask_rt.runtime.models.metadata import Metadata
 from tests.helpers import difference
@@ -9,9 +10,9 @@ from tests.helpers import difference
 
 def pasted(protector, image, imitated, network):
     defense, look = FrameDefense(Metadata("frame", imitated, (224, 224), 52)), load_look("aden")
-    picture = look(image)
-    cut = defense.cut(image, picture, protector.detector(image)[0].landmarks)
-    defense.paste(picture, look, cut, network(cut.pixels).astype(np.uint8), 1)
+    request = FaceRequest(protector.detect(image)[0].landmarks, np.zeros(64, np.uint8))
+    changes = defense.plan(lambda crops: network(crops[0]).astype(np.uint8)[None], image, [request])
+    picture = defense.render(None, image, changes, look)
     return difference(picture, look(image))
 
 
