@@ -39,13 +39,17 @@ def test_an_earlier_defense_opens_and_protects_as_keras_and_as_onnx(astronaut, t
 
 def test_a_fused_file_of_version_2_keeps_the_order_and_the_strength_that_its_fingerprint_has(protector):
     stored = json.loads(replace(protector.backend.metadata, kind="fused", look="hefe", max_faces=1).to_json())
-    earlier = {key: value for key, value in stored.items() if key not in ("look_first", "fitting", "small_face_boost")}
+    earlier = {
+        key: value
+        for key, value in stored.items()
+        if key not in ("look_first", "fitting", "small_face_boost", "network_strength")
+    }
     request = FaceRequest(CROP_TEMPLATE, np.zeros(64, np.uint8))
     strengths = [
         defense_for(Metadata.from_json(json.dumps(each), "f.onnx")).plan(None, None, [request])[0].values[STRENGTH][0]
         for each in (earlier | {"format_version": 2}, stored)
     ]
-    assert strengths == pytest.approx([1.16, 1])
+    assert strengths == pytest.approx([1.16, protector.backend.metadata.network_strength])
 
 
 def test_an_earlier_recipe_still_trains_its_own_network(tmp_path):

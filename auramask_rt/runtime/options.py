@@ -13,7 +13,7 @@ class Steps(NamedTuple):
     live: int
 
 
-EFFORTS = {"fast": Steps(0, 0, 0), "normal": Steps(4, 1, 0), "best": Steps(16, 3, 1)}
+EFFORTS = {"fast": Steps(0, 0, 0), "normal": Steps(6, 4, 2), "best": Steps(12, 8, 3)}
 DEFAULT_EFFORT = "normal"
 MAX_STRENGTH = 3.0
 

@@ -24,7 +24,7 @@ from auramask_rt.train.devices import placed
 from auramask_rt.train.loop import fit
 from auramask_rt.train.losses.objective import DefenseObjective, finished
 from auramask_rt.train.networks.bounded import build_bounded_network
-from auramask_rt.train.networks.face import OUTPUT_BOUNDS, build_face_network
+from auramask_rt.train.networks.face import NETWORK_STRENGTH, OUTPUT_BOUNDS, build_face_network
 from auramask_rt.train.networks.frame import build_frame_network
 from auramask_rt.train.recipe import ANY_LOOK, AnyRecipe, BoundedRecipe, FaceRecipe, FrameRecipe
 from auramask_rt.train.settings import check_settings
@@ -112,7 +112,9 @@ def _build(recipe: AnyRecipe) -> tuple[keras.Model, Metadata]:
         return network, replace(metadata, bounds=recipe.bounds.model_dump())
     encoder = open_recogniser(recipe.encoder)
     network = build_face_network(recipe.arch, encoder.path, keyed=metadata.keyed, size_weight=recipe.aesthetics.size)
-    return network, replace(metadata, bounds=OUTPUT_BOUNDS, targets={encoder.sha256: encoder.name})
+    return network, replace(
+        metadata, bounds=OUTPUT_BOUNDS, network_strength=NETWORK_STRENGTH, targets={encoder.sha256: encoder.name}
+    )
 
 
 def _draw_samples(network: keras.Model, recipe: AnyRecipe, samples: dict[str, Tensor], path: Path) -> None:

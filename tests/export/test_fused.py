@@ -46,7 +46,7 @@ def test_a_frame_comes_out_as_from_the_runtime_even_with_more_faces_than_a_pass_
 def test_a_newcomer_to_a_live_stream_gets_no_second_look_over_the_frame(fused, astronaut):
     frames = np.full((2, 360, 640, 3), 120, np.uint8)
     frames[:, 60:260, :200] = frames[1, 60:260, 300:500] = astronaut[20:220, 125:325]
-    lives = Live(Protector(fused, seed=0)), Live(Protector(look="sutro", seed=0))
+    lives = Live(Protector(fused, seed=0)), Live(Protector(look="sutro", effort="fast", seed=0))
     ours, theirs = ([live.protect(frame) for frame in frames][-1] for live in lives)
     assert len(ours.faces) == 2
     assert output_psnr(ours.image, theirs.image) > 45

@@ -168,3 +168,13 @@ def test_a_clip_reports_its_matching_frames_and_its_stretches_without_a_face(pro
     _, result = protector.with_options(strength=strength).protect_bytes(clip.getvalue())
     assert (result.frames, result.checked_frames, result.matching_frames) == (10, 2, matching)
     assert result.stretches_without_face == [pytest.approx((0.7, 1.0))]
+
+
+@pytest.mark.parametrize("shrink", [4, 6])
+def test_a_tiny_face_is_changed_enough_to_pass_the_check(protector, astronaut, shrink):
+    face = protector.detect(astronaut)[0].transformed(np.eye(2, 3) / shrink)
+    small = cv2.resize(astronaut, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    verifier = protector.verifier
+    assert (
+        verifier.similarity(protector.render(small, [face]), face, verifier.identity(small, face)) < verifier.threshold
+    )

@@ -35,11 +35,16 @@ def test_the_papers_recipes_say_what_the_paper_does(name, targets, closed_form):
     recipe = load_defense_recipe(ROOT / "train" / f"paper-{name}.json")
     assert recipe.aesthetics.weights() == {"topiq": 1, closed_form: 1}
     assert [each.name for each in recipe.targets] == ["ArcFace", "VGG-Face"][:targets]
-    assert (recipe.steps, recipe.shares(), recipe.groups) == (500 * 50, [slice(0, 64)] * targets, 1)
+    assert (recipe.steps, [each.pictures for each in recipe.shares()], recipe.groups) == (
+        500 * 50,
+        [slice(0, 64)] * targets,
+        1,
+    )
 
 
-def test_without_targets_the_papers_are_used():
-    assert [each.name for each in load_defense_recipe(data=["FDF"]).targets] == ["ArcFace", "VGG-Face"]
+def test_without_targets_a_frame_defense_uses_the_papers_and_a_face_defense_needs_no_download():
+    assert [each.name for each in load_defense_recipe(data=["FDF"], kind="frame").targets] == ["ArcFace", "VGG-Face"]
+    assert [each.name for each in load_defense_recipe(data=["FDF"]).targets] == ["bundled"]
 
 
 def test_the_papers_pipeline_holds_photos_out_and_logs_both_halves(tiny_recipe, photos, tmp_path):

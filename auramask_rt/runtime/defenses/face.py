@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from auramask_rt.runtime.defenses.base import Change, Defense, FaceRequest, Network
 from auramask_rt.runtime.faces.alignment import CROP_TEMPLATE, AlignedCrop, crop_face, footprint, scale_of, shifted
-from auramask_rt.runtime.faces.compositing import apply_fields, without_margins
+from auramask_rt.runtime.faces.compositing import add_difference, apply_fields, without_margins
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.models.metadata import Metadata
 
@@ -42,8 +41,8 @@ class FaceDefense(Defense):
         return crop_face(image, landmarks, CROP_TEMPLATE, self.metadata.crop)
 
     def _decode(self, request: FaceRequest, crop: AlignedCrop, output: np.ndarray) -> np.ndarray:
-        steps = self.field_steps * np.float32(small_face_boost(crop.matrix, self.metadata))
-        fields = (output.astype(np.float32) - NO_CHANGE) * steps
+        boost = small_face_boost(crop.matrix, self.metadata) * self.metadata.network_strength
+        fields = (output.astype(np.float32) - NO_CHANGE) * (self.field_steps * np.float32(boost))
         return (request.fit(crop, fields) if request.fit else fields) * np.float32(request.strength)
 
     def render(
@@ -70,5 +69,5 @@ class FaceDefense(Defense):
         else:
             # As a difference, so that the faces which are changed there already stay so.
             before, after = (look.part(each, image.shape[:2], (left, top)) for each in (image[part], changed))
-            output[part] = cv2.add(output[part], cv2.subtract(after, before, dtype=cv2.CV_16S), dtype=cv2.CV_8U)
+            output[part] = add_difference(output[part], before, after)
         return output

@@ -31,6 +31,7 @@ class Variable:
     """The map from `guides` that it is multiplied by."""
 
 
+# Stored networks were trained with these, so they are part of the format.
 VARIABLES = (
     Variable(LOG_GAIN, 96, 0.3, 0.7, "texture"),
     Variable(LOG_GAIN, 48, 0.5, 0.014),
@@ -111,9 +112,9 @@ def variable_gradients(field_gradients: np.ndarray, guide_maps: dict[str, np.nda
     return gradients
 
 
-def field_limits(guide_maps: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the most that each of the three fields can be at each pixel, while its variables stay in [-1, 1]."""
+def field_limits(guide_maps: dict[str, np.ndarray], ranges: Sequence[float]) -> np.ndarray:
+    """Return the most that each of the three fields can be at each pixel, while each variable keeps to its range."""
     limits = np.zeros((3, INNER_SIZE, INNER_SIZE), np.float32)
-    for variable in VARIABLES:
-        limits[variable.field] += variable.reach * np.abs(guide_maps[variable.guide])
+    for variable, most in zip(VARIABLES, ranges, strict=True):
+        limits[variable.field] += most * variable.reach * np.abs(guide_maps[variable.guide])
     return limits

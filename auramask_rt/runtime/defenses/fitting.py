@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from auramask_rt.runtime.backends import open_backend
-from auramask_rt.runtime.defenses.fields import expand, field_limits, guides, variable_gradients
+from auramask_rt.runtime.defenses.fields import VARIABLES, expand, field_limits, guides, variable_gradients
 from auramask_rt.runtime.defenses.keys import key_direction
 from auramask_rt.runtime.faces.alignment import INNER_COLUMNS, INNER_ROWS, INNER_SIZE, AlignedCrop, scale_of
 from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, gradient_path
@@ -19,9 +19,9 @@ PLACES = np.indices(SIZE, np.float32)[::-1]
 MIDDLE = (INNER_SIZE - 1) / 2
 # Zoom, shift across and shift down. A recogniser's own detector aligns a face a little otherwise than ours. The views
 # are fixed, not random, so that like frames of a video get like changes.
-JITTERS = [(1, 0, 0), (1.02, 0.7, -0.6), (0.98, 0.6, 0.8), (1.015, -0.8, 0.7), (0.985, -0.6, -0.9)]
+JITTERS = [(1, 0, 0), *np.random.default_rng(0).normal((1, 0, 0), (0.03, 1.2, 1.2), (23, 3))]
+BROADEST = min(each.grid for each in VARIABLES)
 TINY = 1e-12
-FLOOR = [1.0]
 
 
 class Fitter:
@@ -42,18 +42,24 @@ class Fitter:
         direction = identity - settings.key_weight * key_direction(np, key / np.float32(127.5) - 1, identity)
         # A small face has few pixels, which can't hold the finer part of a change.
         softness = 0.45 * max(scale_of(crop.matrix) ** 2 - 1, 0) ** 0.5
+        # It needs more of the rest, above all of the broad variables, and at its size more does not show.
+        boost = float(np.clip(scale_of(crop.matrix) / settings.small_scale, 1, settings.most_boost))
+        weights = [
+            each * boost ** (2 if variable.grid == BROADEST else 1)
+            for each, variable in zip(settings.weights, VARIABLES, strict=True)
+        ]
         current, kept = fields[inner].transpose(2, 0, 1).copy(), 1.0
         current[2] = np.log1p(np.maximum(current[2], -0.9))
-        limits = np.maximum(settings.limit * field_limits(guide_maps), np.abs(current[:3]))
+        limits = np.maximum(settings.limit * field_limits(guide_maps, weights), np.abs(current[:3]))
+        goal = settings.goal + settings.goal_per_step * steps
         adam, effort = _Adam(settings.momentum), 1.0
         for step in range(steps):
             embedding, slopes = self._evaluate(face, current, direction, softness, step)
-            move = np.array(expand(np, adam.moves(variable_gradients(slopes, guide_maps)), guide_maps))
+            moves = zip(weights, adam.moves(variable_gradients(slopes, guide_maps)), strict=True)
+            move = np.array(expand(np, [weight * each for weight, each in moves], guide_maps))
             rate = settings.rate * (1 - step / steps)
             # At an effort of 1, adding and fading about cancel.
-            effort = float(
-                np.clip(effort + settings.gain * (embedding @ identity - settings.goal), 0, settings.most_effort)
-            )
+            effort = float(np.clip(effort + settings.gain * (embedding @ identity - goal), 0, settings.most_effort))
             current *= 1 - settings.fade * rate
             current[:3] = np.clip(current[:3] - rate * effort * move, -limits, limits)
             kept *= 1 - settings.fade * rate
@@ -110,7 +116,5 @@ class _Adam:
             squares += gradient * gradient
             size = np.sqrt(squares / self._count)
             # Early on a variable's own size is only a guess, and the bare sign of its gradient would be noise.
-            moves.append(
-                mean / (1 - self._momentum**self._count) / (size + size.mean() * FLOOR[0] / self._count + TINY)
-            )
+            moves.append(mean / (1 - self._momentum**self._count) / (size + size.mean() / self._count + TINY))
         return moves

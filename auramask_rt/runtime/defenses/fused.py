@@ -14,6 +14,7 @@ from auramask_rt.runtime.defenses.face import small_face_boost
 from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
+from auramask_rt.runtime.faces.compositing import add_difference
 from auramask_rt.runtime.looks import SKIN, Look, load_look
 from auramask_rt.runtime.models.metadata import Metadata
 
@@ -32,7 +33,7 @@ class FusedDefense(Defense):
 
     def __init__(self, metadata: Metadata) -> None:
         super().__init__(metadata)
-        self._look_boost = _look_boost(load_look(metadata.look)) if metadata.look_first else 1.0
+        self._strength = _look_boost(load_look(metadata.look)) if metadata.look_first else metadata.network_strength
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -64,11 +65,12 @@ class FusedDefense(Defense):
         if image.shape[:2] != self.metadata.crop:
             sizes = (*self.metadata.crop, *image.shape)
             raise AurartError("this defense is fused for frames of {1}x{0}, not {3}x{2}".format(*sizes))
-        frame, starts = (
-            image if base_image is None else base_image,
-            range(0, max(len(changes), 1), self.metadata.max_faces),
-        )
-        with_look = None if base_image is not None else starts[0 if self.metadata.look_first else -1]
+        if base_image is not None:
+            # As a difference, so that these faces too are changed before the look.
+            before, after = (self.render(network, image, each, look) for each in ([], changes))
+            return add_difference(base_image, before, after)
+        frame, starts = image, range(0, max(len(changes), 1), self.metadata.max_faces)
+        with_look = starts[0 if self.metadata.look_first else -1]
         for start in starts:
             frame = network(self._packed(frame, changes[start:], look=start == with_look)[None])[0]
         return frame
@@ -83,7 +85,7 @@ class FusedDefense(Defense):
                 to_frame[:, 0] * HALF_CROP,
             )
             numbers[SPREAD], numbers[KEY] = shrink_of(to_crop) > 1, request.key
-            numbers[STRENGTH] = request.strength * small_face_boost(to_crop, self.metadata) * self._look_boost
+            numbers[STRENGTH] = request.strength * small_face_boost(to_crop, self.metadata) * self._strength
             changes.append(Change(to_crop, numbers))
         return changes
 

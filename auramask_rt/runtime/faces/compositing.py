@@ -60,6 +60,11 @@ def add_change(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> No
     _fill(region, change, to_region, lambda rows, enlarged: cv2.add(region[rows], enlarged, dtype=cv2.CV_8U))
 
 
+def add_difference(image: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return `image` plus what turned `before` into `after`."""
+    return cv2.add(image, cv2.subtract(after, before, dtype=cv2.CV_16S), dtype=cv2.CV_8U)
+
+
 def _region(image: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     left, top, right, bottom = footprint(to_crop, (change.shape[1], change.shape[0]), image.shape)
     to_region = cv2.invertAffineTransform(to_crop)

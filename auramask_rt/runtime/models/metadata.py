@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,21 +32,30 @@ class EngineSettings:
 class Fitting:
     """The settings of the gradient steps that fit a face defense's change to each face."""
 
-    goal: float = -0.3
+    goal: float = -0.25
     """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
+    goal_per_step: float = -0.009
+    """What each step adds to the goal. More steps fool this recogniser more than they fool others."""
     key_weight: float = 0.7
     """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
-    rate: float = 0.7
+    rate: float = 0.25
     """The size of the first step, for variables that range from -1 to 1. It falls to zero over the steps."""
-    fade: float = 0.7
+    fade: float = 0.9
     """The share of the change that a step of size 1 removes."""
-    gain: float = 0.5
+    gain: float = 1.0
     """How quickly the steps grow for a face that is short of the goal, and shrink for one that is past it."""
-    most_effort: float = 1.3
+    most_effort: float = 1.6
     """The most by which they grow."""
     limit: float = 0.9
     """The share of each field's reach past which the steps don't take it."""
     momentum: float = 0.7
+    """The share of the earlier steps' gradient that each step keeps."""
+    small_scale: float = 2.6
+    """A face that is enlarged by more than this for its crop, as one of about 40 px is, gets larger steps."""
+    most_boost: float = 2.5
+    """The most by which they are larger."""
+    weights: tuple[float, ...] = (0.65, 2.8, 0.8, 1.5, 0.7, 0.7, 0.4, 0.4)
+    """How much the steps use each variable of the fields. More of the first smudges eyes; of the last, warps faces."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,8 @@ class Metadata:
     """Whether a fused graph applies its look before the faces' changes, as those of format version 2 do."""
     small_face_boost: float = 1.3
     """The most by which a face defense's change is strengthened for a small face."""
+    network_strength: float = 1.0
+    """The multiple of a face defense's output that is applied, or that gradient steps start from."""
     fitting: Fitting = Fitting()
     targets: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each recogniser that was trained against, and its name."""
@@ -104,8 +115,11 @@ class Metadata:
             # What an earlier version lacks stands at its default, apart from the order in a fused graph.
             fields.setdefault("look_first", fields["kind"] == "fused")
             fitting = Fitting(**fields.get("fitting", {}))
-            if not all(map(math.isfinite, [*astuple(fitting), fields.get("small_face_boost", 1)])):
-                raise ValueError("a setting is not a finite number")
+            fitting = replace(fitting, weights=tuple(fitting.weights))
+            *numbers, weights = astuple(fitting)
+            numbers += [*weights, *(fields.get(name, 1) for name in ("small_face_boost", "network_strength"))]
+            if not all(map(math.isfinite, numbers)) or len(weights) != len(Fitting.weights):
+                raise ValueError("a setting is missing or not a finite number")
             nested = {"crop": (height, width), "engine": EngineSettings(**fields["engine"]), "fitting": fitting}
             return cls(**fields | nested | {"format_version": FORMAT_VERSION})
         except (ValueError, KeyError, TypeError) as error:

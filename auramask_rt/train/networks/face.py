@@ -27,6 +27,8 @@ OUTPUT_BOUNDS = {
     "contrast": 0.0,
     "residual": 0.0,
 }
+# The losses leave a change that is too weak for recognisers which were not trained against.
+NETWORK_STRENGTH = 1.35
 
 
 @keras.saving.register_keras_serializable("aurart")

@@ -19,13 +19,15 @@ class FrozenNetwork:
     """An ONNX graph that takes pictures, as a function of a channels-last batch."""
 
     def __init__(self, path: Path, dtype: str = "float32") -> None:
-        """`dtype` is that of the convolutions. All other arithmetic stays in FP32."""
+        """`dtype` is that of the convolutions, if none is depthwise. All other arithmetic stays in FP32."""
         model = expand_weights(load_graph(path))
         graph = (_simplified(model) if _unknown(model.graph) else model).graph
         if unknown := _unknown(graph):
             raise AurartError(f"{path}: can't train against it: unsupported ONNX operators {', '.join(unknown)}")
         self._constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
-        self._dtype = dtype
+        # On a CPU, depthwise convolutions are slower in BF16 than in FP32.
+        is_depthwise = any(item.name == "group" and item.i > 1 for node in graph.node for item in node.attribute)
+        self._dtype = "float32" if is_depthwise else dtype
         for name in {node.input[1] for node in graph.node if node.op_type == "Conv"}:
             kernel = self._constants[name].transpose(2, 3, 1, 0)
             # An array is written into each traced graph, and copied by every pass over it. A tensor is shared.

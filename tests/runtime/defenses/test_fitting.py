@@ -24,7 +24,7 @@ def test_the_fields_gradient_is_their_adjoint_and_they_keep_their_limits(astrona
     values, slopes = [random.uniform(-1, 1, (each.grid,) * 2) for each in VARIABLES], random.normal(size=(3, 96, 96))
     fields, back = np.array(expand(np, values, guide_maps)), variable_gradients(slopes, guide_maps)
     assert np.sum(fields * slopes) == pytest.approx(sum(np.sum(a * b) for a, b in zip(values, back, strict=True)))
-    assert (np.abs(fields) <= field_limits(guide_maps) + 1e-6).all()
+    assert (np.abs(fields) <= field_limits(guide_maps, [1] * len(VARIABLES)) + 1e-6).all()
 
 
 @given(st.integers(0, 99))
@@ -63,7 +63,9 @@ def test_a_face_gets_no_more_change_than_its_goal_needs(protector, astronaut, mo
     faces, plain = protector.detect(astronaut)[:1], protector.with_options(look="none", effort="best")
     identity, sizes = plain.verifier.identity(astronaut, faces[0]), []
     for goal in (0.6, 0.3, 0.0):
-        monkeypatch.setattr(plain, "_fitter", Fitter(replace(plain.backend.metadata.fitting, goal=goal), "onnxruntime"))
+        monkeypatch.setattr(
+            plain, "_fitter", Fitter(replace(plain.backend.metadata.fitting, goal=goal, goal_per_step=0), "onnxruntime")
+        )
         output = plain.render(astronaut, faces)
         assert plain.verifier.similarity(output, faces[0], identity) == pytest.approx(goal, abs=0.15)
         sizes.append(difference(output, astronaut).sum())
