@@ -28,6 +28,7 @@ def test_the_wheel_alone_protects_photos_and_carries_its_cards(photos, tmp_path)
     assert shipped >= {"face-et.md", "detector.md", "jetson.json", "py.typed"}
     assert shipped >= {
         "face-st.onnx",
+        "face-base.onnx",
         "recogniser.gradient.onnx",
         "recogniser.md",
         "detector.proposals.onnx",

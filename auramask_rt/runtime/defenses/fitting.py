@@ -20,6 +20,7 @@ MIDDLE = (INNER_SIZE - 1) / 2
 # Zoom, shift across and shift down. A recogniser's own detector aligns a face a little otherwise than ours. The views
 # are fixed, not random, so that like frames of a video get like changes.
 JITTERS = [(1, 0, 0), *np.random.default_rng(0).normal((1, 0, 0), (0.03, 1.2, 1.2), (23, 3))]
+MIDDLE_PART = np.s_[24:80, 24:72]
 BROADEST = min(each.grid for each in VARIABLES)
 TINY = 1e-12
 
@@ -44,14 +45,16 @@ class Fitter:
         softness = 0.45 * max(scale_of(crop.matrix) ** 2 - 1, 0) ** 0.5
         # It needs more of the rest, above all of the broad variables, and at its size more does not show.
         boost = float(np.clip(scale_of(crop.matrix) / settings.small_scale, 1, settings.most_boost))
+        darkness = np.clip(2.5 * (1 - face[MIDDLE_PART].mean() / settings.dark_level), 0, 1)
+        for_tone = 1 + settings.dark_boost * float(darkness)
         weights = [
-            each * boost ** (2 if variable.grid == BROADEST else 1)
+            each * for_tone * boost ** (2 if variable.grid == BROADEST else 1)
             for each, variable in zip(settings.weights, VARIABLES, strict=True)
         ]
         current, kept = fields[inner].transpose(2, 0, 1).copy(), 1.0
         current[2] = np.log1p(np.maximum(current[2], -0.9))
         limits = np.maximum(settings.limit * field_limits(guide_maps, weights), np.abs(current[:3]))
-        goal = settings.goal + settings.goal_per_step * steps
+        goal = (settings.goal + settings.goal_per_step * steps) * for_tone
         adam, effort = _Adam(settings.momentum), 1.0
         for step in range(steps):
             embedding, slopes = self._evaluate(face, current, direction, softness, step)

@@ -6,7 +6,7 @@ from auramask_rt.runtime.errors import AurartError
 
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT_DEFENSE = "face-et"
-BUNDLED_DEFENSES = {name: BUNDLED / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-st")}
+BUNDLED_DEFENSES = {name: BUNDLED / f"{name}.onnx" for name in (DEFAULT_DEFENSE, "face-base", "face-st")}
 
 
 def defense_path(defense: str | Path) -> Path:

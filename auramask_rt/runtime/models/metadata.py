@@ -32,7 +32,7 @@ class EngineSettings:
 class Fitting:
     """The settings of the gradient steps that fit a face defense's change to each face."""
 
-    goal: float = -0.25
+    goal: float = -0.22
     """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
     goal_per_step: float = -0.009
     """What each step adds to the goal. More steps fool this recogniser more than they fool others."""
@@ -40,7 +40,7 @@ class Fitting:
     """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
     rate: float = 0.25
     """The size of the first step, for variables that range from -1 to 1. It falls to zero over the steps."""
-    fade: float = 0.9
+    fade: float = 1.03
     """The share of the change that a step of size 1 removes."""
     gain: float = 1.0
     """How quickly the steps grow for a face that is short of the goal, and shrink for one that is past it."""
@@ -50,6 +50,10 @@ class Fitting:
     """The share of each field's reach past which the steps don't take it."""
     momentum: float = 0.7
     """The share of the earlier steps' gradient that each step keeps."""
+    dark_level: float = 0.45
+    """A face whose middle is darker than this, with white as 1, gets more change, since a gain moves it less."""
+    dark_boost: float = 0.3
+    """The share more that the darkest faces get, in the goal and in each step."""
     small_scale: float = 2.6
     """A face that is enlarged by more than this for its crop, as one of about 40 px is, gets larger steps."""
     most_boost: float = 2.5
