@@ -35,7 +35,9 @@ class FaceBatches:
         batch["keys"] = random.random((recipe.batch_size, KEY_BYTES), np.float32)
         blurs = np.where(rough, random.uniform(0.6, 1.2, count), random.uniform(0, 0.5, count)).repeat(repeats)
         for number, (target, share) in enumerate(zip(self._targets, recipe.shares(), strict=True)):
-            batch[f"views_{number}"] = draw_views(CROP_TEMPLATE, target.recogniser.template, blurs[share.pictures], random)
+            batch[f"views_{number}"] = draw_views(
+                CROP_TEMPLATE, target.recogniser.template, blurs[share.pictures], random
+            )
         return batch
 
     def samples(self, indices: np.ndarray, random: np.random.Generator) -> Batch:
@@ -49,11 +51,18 @@ class FaceBatches:
         once = {name: each[::repeats] for name, each in batch.items()}
         images = references = ops.repeat(varied(once["crops"], once), repeats, axis=0)
         if self._recipe.unlinking:
-            plane = ops.pad(batch["keys"][:, None, :, None], [(0, 0), (0, CROP_SIZE - 1), (0, CROP_SIZE - KEY_BYTES), (0, 0)])
+            plane = ops.pad(
+                batch["keys"][:, None, :, None], [(0, 0), (0, CROP_SIZE - 1), (0, CROP_SIZE - KEY_BYTES), (0, 0)]
+            )
             images = ops.concatenate([references, plane], axis=-1)
         return batch | {"images": images, "references": references}
 
     def _faces(self, crops: np.ndarray, small: np.ndarray, random: np.random.Generator) -> Batch:
-        names = (random.choice(LOOKS) if name == ANY_LOOK else name for name in random.choice(self._recipe.looks, len(crops)))
+        names = (
+            random.choice(LOOKS) if name == ANY_LOOK else name for name in random.choice(self._recipe.looks, len(crops))
+        )
         looks = np.stack([load_look(str(name)).colour_matrix for name in names])
-        return draw_variation(len(crops), random, morph_share=RESHAPED_SHARE, small=small) | {"crops": crops, "looks": looks}
+        return draw_variation(len(crops), random, morph_share=RESHAPED_SHARE, small=small) | {
+            "crops": crops,
+            "looks": looks,
+        }
