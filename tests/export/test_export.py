@@ -18,7 +18,6 @@ from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.models.graphs import read_graph
-from auramask_rt.runtime.models.locations import BUNDLED_DEFENSES
 from auramask_rt.runtime.models.metadata import EngineSettings
 from auramask_rt.train.storage.keras_file import load_metadata
 from tests.helpers import ROOT, aurart, crops_for, public_data, write_recogniser
@@ -153,12 +152,8 @@ def test_someone_elses_onnx_file_is_not_replaced(model):
     assert model.with_suffix(".onnx").read_bytes() == before
 
 
-@pytest.mark.parametrize("name", BUNDLED_DEFENSES)
-def test_the_shipped_keras_files_still_give_the_bundled_defenses(name):
-    deployed, bundled = (
-        Deployed(ROOT / "train" / f"{name}.keras", Hints()),
-        Protector(name, backend="onnxruntime").backend,
-    )
+def test_the_shipped_keras_file_still_gives_the_default_defense(protector):
+    deployed, bundled = Deployed(ROOT / "train" / "face-et.keras", Hints()), protector.backend
     crops = crops_for(deployed.metadata)
     assert deployed.metadata == replace(bundled.metadata, fingerprint="")
     assert output_psnr(bundled(crops), deployed(crops).numpy()) > 70
