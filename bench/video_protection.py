@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from auramask_rt import Live, Protector
-from auramask_rt.evaluate.quality.measures import face_quality
+from auramask_rt.evaluate.quality.measures import aligned, face_quality
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.recogniser import Recogniser
 from auramask_rt.runtime.media.opening import open_media
@@ -19,6 +19,8 @@ from auramask_rt.runtime.media.opening import open_media
 SMALLEST, CONFIDENT = 24, 0.8
 # Against a clip with the look alone, encoded alike, untouched parts score above this and changed faces below it.
 BARE_PSNR = 45
+# A look can turn a very dark face into one flat tone. No face is left to judge, and its change is gone with it.
+WIPED_OUT, MIDDLE = 2, np.s_[35:100, 30:82]
 
 
 def frames_of(path):
@@ -34,6 +36,8 @@ def rewrite_video(path, output, change):
 def judged(judge, detector, original, look, output):
     """For each face of one frame: its SSIM and PSNR against the look alone, and its cosine with the original."""
     for face in (each for each in detector(original) if each.size >= SMALLEST and each.score >= CONFIDENT):
+        if aligned(look, face.landmarks)[MIDDLE].std() < WIPED_OUT:
+            continue
         before = judge.embed(judge.crop(original, face.landmarks))
         after = judge.embed(judge.crop(output, detector.refine(output, face).landmarks))
         yield *face_quality(look, output, face.landmarks), before @ after

@@ -129,6 +129,7 @@ class Protector:
         *,
         steps: int | None = None,
         base_image: np.ndarray | None = None,
+        in_clip: bool = False,
     ) -> np.ndarray:
         """Return a copy of `image` with `faces` changed and with the look. Unlike `protect`, it checks nothing.
 
@@ -136,12 +137,13 @@ class Protector:
             keys: 64 uint8 for each face. By default they are drawn as `seed` says.
             steps: the gradient steps for each face. By default as many as `effort` gives a photo.
             base_image: draw onto this instead of a fresh copy, to add faces to an earlier result.
+            in_clip: whether the picture is a frame of a clip, whose faces get a stronger change.
         """
         steps = EFFORTS[self.effort].photo if steps is None else steps
         if keys is None:
             source = key_source(self.seed, check_picture(image))
             keys = [draw_key(source) for _ in faces]
-        return self._changer.change(image, faces, keys, steps, base_image)
+        return self._changer.change(image, faces, keys, steps, base_image, in_clip=in_clip)
 
     def protect(
         self,

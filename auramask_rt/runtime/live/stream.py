@@ -117,7 +117,9 @@ class Live:
     def _render(self, frame: np.ndarray, faces: list[Face], base_image: np.ndarray | None = None) -> np.ndarray:
         protector, faces = self._protector, sorted(faces, key=lambda face: -face.size)
         fitted, others, steps = faces[:FITTED_FACES], faces[FITTED_FACES:], EFFORTS[protector.effort].live
-        image = protector.render(frame, fitted, [self._key] * len(fitted), steps=steps, base_image=base_image)
+        image = protector.render(
+            frame, fitted, [self._key] * len(fitted), steps=steps, base_image=base_image, in_clip=True
+        )
         return (
             protector.render(frame, others, [self._key] * len(others), steps=0, base_image=image) if others else image
         )

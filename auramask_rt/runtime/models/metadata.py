@@ -50,6 +50,8 @@ class Fitting:
     """The share of each field's reach past which the steps don't take it."""
     momentum: float = 0.7
     """The share of the earlier steps' gradient that each step keeps."""
+    clip_strength: float = 1.27
+    """The multiple of a fitted change that a clip gets. It has fewer steps, and a frame that matches is not redone."""
     dark_level: float = 0.45
     """A face whose middle is darker than this, with white as 1, gets more change, since a gain moves it less."""
     dark_boost: float = 0.3

@@ -1,7 +1,7 @@
 """Changes faces and checks them, with one set of loaded models and options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -53,11 +53,15 @@ class Changer:
         keys: Sequence[np.ndarray],
         steps: int,
         base_image: np.ndarray | None = None,
+        *,
+        in_clip: bool = False,
     ) -> np.ndarray:
-        """Plan and render `faces`, each with its key and so many gradient steps."""
+        """Plan and render `faces`, each with its key and so many gradient steps, in a photo or in a clip's frame."""
         takes_steps = steps and self.network.defense.takes_steps
+        factor = self.network.metadata.fitting.clip_strength if in_clip and takes_steps else 1
+        changer = replace(self, strength=self.strength * factor)
         requests = [
-            self.request(face, key, self.verifier.identity(image, face) if takes_steps else None, steps)
+            changer.request(face, key, self.verifier.identity(image, face) if takes_steps else None, steps)
             for face, key in zip(faces, keys, strict=True)
         ]
         return self.render(image, self.plan(image, requests), base_image)

@@ -56,7 +56,9 @@ def _protect_planned(
 
 def _protected(changer: Changer, frame: np.ndarray, plan: FramePlan, key: np.ndarray, check: bool) -> Protected:
     changed = [each for each in plan.faces if each.action == "protect"]
-    output = changer.change(frame, [each.face for each in changed], [key] * len(changed), changer.steps.video)
+    output = changer.change(
+        frame, [each.face for each in changed], [key] * len(changed), changer.steps.video, in_clip=True
+    )
     draw_covers(output, plan.covered)
     checked = [each for each in changed if each.confident and check]
     faces = [each.face for each in checked]
