@@ -23,6 +23,7 @@ def doctor(defense: str, as_json: bool) -> None:
         "hardware": [installation.examine_gpu()],
         "backends": [installation.examine_backend(name, path) for name in INSTALL],
         "jobs": [installation.examine_job(job) for job in installation.JOBS],
+        "libraries": [installation.examine_opencv()],
     }
     versions = installation.installed_versions()
     if as_json:
