@@ -53,6 +53,9 @@ def export(
 
     MODEL is a .keras file from `aurart train`, any other Keras image-to-image model, an hf://OWNER/REPO name, an
     .onnx file from an earlier export, or a bundled defense's name.
+
+    The file maps an aligned face to its change. For one that takes a whole picture and gives the protected picture,
+    with no need of aurart, use `aurart fuse --standalone`.
     """
     prepare_export(from_keras=not (model.endswith(".onnx") or model in BUNDLED_DEFENSES))
     from auramask_rt.export.defense import export_defense
@@ -95,4 +98,8 @@ def _summary(exported: "Exported") -> str:
         )
     if not verdicts and (metadata.precision == "int8" or not metadata.targets):
         lines.append("Its protection was not measured. Give --judge and --faces to see it.")
-    return "\n".join([*lines, *exported.notes, *(f"Wrote {printable(path)}" for path in exported.files)])
+    lines += [*exported.notes, *(f"Wrote {printable(path)}" for path in exported.files)]
+    if metadata.kind == "face" and metadata.precision == "fp32":
+        command = f"aurart fuse --standalone --defense {printable(exported.files[0])}"
+        lines.append(f"It takes aligned faces. For one file that takes whole pictures, run: {command}")
+    return "\n".join(lines)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from auramask_rt.runtime.defenses import defense_for
 from auramask_rt.runtime.defenses.frame import portrait_template
 from auramask_rt.runtime.defenses.keys import draw_key
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.alignment import crop_face, transform
+from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, crop_face, fit_similarity, resample, transform
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
@@ -55,3 +56,14 @@ def network_inputs(portraits: list[Portrait], metadata: Metadata) -> np.ndarray:
     defense, keys = defense_for(metadata), np.random.default_rng(0)
     crops = (defense.crop(each.pixels, each.landmarks).pixels for each in portraits)
     return np.stack([defense.network_input(crop, draw_key(keys)) for crop in crops])
+
+
+def sample_frame(size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Make a frame of `size` (width, height) with one leaning face in a square at its top left.
+
+    Returns the frame, the face's landmarks, and the side of that square.
+    """
+    portrait, side = load_portraits(None)[0], min(*size, 2 * CROP_SIZE)
+    leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)
+    landmarks = transform(CROP_TEMPLATE * side / CROP_SIZE, leaning)
+    return resample(portrait.pixels, fit_similarity(portrait.landmarks, landmarks), size), landmarks, side

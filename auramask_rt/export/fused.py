@@ -3,12 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from auramask_rt.evaluate.quality.measures import output_psnr
-from auramask_rt.export.faces import load_portraits
-from auramask_rt.export.fused_graph import fused_graph
+from auramask_rt.export.faces import sample_frame
+from auramask_rt.export.graphs.fused import fused_graph
 from auramask_rt.export.writing import check_replaceable, save_graph
 from auramask_rt.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from auramask_rt.runtime.defenses import fingerprint
@@ -18,7 +17,7 @@ from auramask_rt.runtime.defenses.fused import MAX_SIDE
 from auramask_rt.runtime.defenses.keys import draw_key
 from auramask_rt.runtime.defenses.network import DefenseNetwork
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, resample, transform
+from auramask_rt.runtime.faces.alignment import CROP_SIZE
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.files import atomic_path
 from auramask_rt.runtime.models.graphs import half_precision, read_graph
@@ -34,11 +33,8 @@ def export_fused(
 ) -> float:
     """Write a fused graph for frames of `size` (width, height), and return its agreement with the runtime in dB."""
     check_replaceable(output, protector.defense)
+    check_fusable(protector, size)
     network, source = read_graph(protector.defense)
-    if not isinstance(protector.backend.defense, FaceDefense) or source.precision != "fp32":
-        raise AurartError(f"{protector.defense}: only a face defense in fp32 can be fused")
-    if not all(CROP_SIZE <= side <= MAX_SIDE for side in size):
-        raise AurartError(f"a fused frame's sides must be from {CROP_SIZE} to {MAX_SIDE} px")
     metadata = replace(source, kind="fused", look=protector.look.name, crop=size[::-1], max_faces=max_faces)
     metadata = replace(metadata, precision=precision, engine=EngineSettings(precision, max_batch=1))
     graph = fused_graph(half_precision(network) if precision == "fp16" else network, metadata)
@@ -51,12 +47,16 @@ def export_fused(
     return agreement
 
 
+def check_fusable(protector: Protector, size: tuple[int, int]) -> None:
+    """Raise `AurartError` unless the protector's defense can go into a graph for frames of `size`."""
+    if not isinstance(protector.backend.defense, FaceDefense) or protector.backend.metadata.precision != "fp32":
+        raise AurartError(f"{protector.defense}: only a face defense in fp32 can be fused")
+    if not all(CROP_SIZE <= side <= MAX_SIDE for side in size):
+        raise AurartError(f"a fused frame's sides must be from {CROP_SIZE} to {MAX_SIDE} px")
+
+
 def _agreement(protector: Protector, backend: DefenseNetwork) -> float:
-    portrait, (height, width) = load_portraits(None)[0], backend.metadata.crop
-    side = min(height, width, 2 * CROP_SIZE)
-    leaning = cv2.getRotationMatrix2D((side / 2, side / 2), 10, 1)
-    landmarks, key = transform(CROP_TEMPLATE * side / CROP_SIZE, leaning), draw_key(np.random.default_rng(0))
-    frame = resample(portrait.pixels, fit_similarity(portrait.landmarks, landmarks), (width, height))
+    (frame, landmarks, side), key = sample_frame(backend.metadata.crop[::-1]), draw_key(np.random.default_rng(0))
     expected = protector.render(frame, [Face(np.array([0, 0, side, side]), landmarks, 1)], [key], steps=0)
     changes = backend.defense.plan(backend, frame, [FaceRequest(landmarks, key, protector.strength)])
     result = backend.defense.render(backend, frame, changes, protector.look)

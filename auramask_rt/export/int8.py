@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
@@ -60,3 +62,25 @@ def _delicate(model: onnx.ModelProto) -> list[str]:
     shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
     nodes = (node for node in model.graph.node if node.op_type in CONVOLUTIONS)
     return [node.name for node in nodes if min(shapes.get(node.input[1], [0])[:2]) <= 4]
+
+
+def dequantised(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Return a float copy of an INT8 `model` with the same weights, which every library runs alike."""
+    copy = deepcopy(model)
+    stored: dict[str, Any] = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    del copy.graph.node[:], copy.graph.value_info[:]
+    for node in model.graph.node:
+        if node.op_type not in ("QuantizeLinear", "DequantizeLinear"):
+            copy.graph.node.append(node)
+            continue
+        values, step, zero = stored.get(node.input[0]), stored[node.input[1]], stored[node.input[2]]
+        if values is None:
+            # A range that starts at zero has taken the place of a ReLU.
+            is_relu = node.op_type == "QuantizeLinear" and zero.dtype == np.uint8 and not zero
+            copy.graph.node.append(helper.make_node("Relu" if is_relu else "Identity", node.input[:1], node.output))
+            continue
+        axis = next((each.i for each in node.attribute if each.name == "axis"), 1)
+        shape = [-1 if index == axis else 1 for index in range(values.ndim)]
+        weights = (values.astype(np.float32) - zero.reshape(shape)) * step.reshape(shape)
+        copy.graph.initializer.append(numpy_helper.from_array(weights.astype(np.float32), node.output[0]))
+    return copy

@@ -16,8 +16,8 @@ from auramask_rt.runtime.backends.tensorrt.library import (
 from auramask_rt.runtime.defenses.network import DefenseNetwork, open_network
 from auramask_rt.runtime.errors import AurartError
 from auramask_rt.runtime.files import atomic_path
-from auramask_rt.runtime.models.graphs import read_graph
-from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata
+from auramask_rt.runtime.models.graphs import graph_properties, load_graph, read_graph
+from auramask_rt.runtime.models.metadata import METADATA_KEY, Metadata, describes_standalone
 
 
 def check_replaceable(output: Path, source: Path) -> None:
@@ -27,7 +27,8 @@ def check_replaceable(output: Path, source: Path) -> None:
     if output.samefile(source):
         raise AurartError(f"{source}: the output would replace it")
     try:
-        read_graph(output)
+        if not describes_standalone(graph_properties(load_graph(output)).get(METADATA_KEY)):
+            read_graph(output)
     except AurartError as error:
         raise AurartError(f"{output}: exists and is not an earlier export. Choose another name with -o.") from error
 
@@ -41,8 +42,19 @@ def save_graph(graph: onnx.ModelProto, metadata: Metadata, path: Path) -> None:
 def write_engine(
     graph: Path, wanted: bool, check: Callable[[DefenseNetwork], object] = lambda _: None
 ) -> tuple[list[Path], list[str]]:
-    """The engine, if one was built, and what to tell the user. With a GPU it must first run, and pass `check`."""
-    plan = graph.with_suffix(".engine")
+    """Do as `write_plan` does for a defense, beside its graph. `check` is given the engine's network."""
+
+    def check_network(plan: Path) -> None:
+        with open_network(plan) as network:
+            check(network)
+
+    return write_plan(graph.with_suffix(".engine"), wanted, lambda: build_engine(graph), check_network)
+
+
+def write_plan(
+    plan: Path, wanted: bool, build: Callable[[], bytes], check: Callable[[Path], object]
+) -> tuple[list[Path], list[str]]:
+    """The engine, if one was built, and what to tell the user. With a GPU it must first pass `check`."""
     stale = [f"{plan} is from an earlier export, and was not updated."] * plan.exists()
     if not wanted:
         return [], stale
@@ -55,9 +67,8 @@ def write_engine(
             return [], [f"No engine was built, since TensorRT builds on the GPU: {error}", *stale]
         gpu = None
     with atomic_path(plan) as partial:
-        partial.write_bytes(build_engine(graph))
+        partial.write_bytes(build())
         if not gpu:
             return [plan], [f"{library_version()} built the engine. It has not been run: there is no GPU here."]
-        with open_network(partial) as network:
-            check(network)
+        check(partial)
     return [plan], [f"{library_version()} built the engine, and it ran on the {gpu}."]

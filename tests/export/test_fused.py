@@ -1,14 +1,13 @@
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
 
 from auramask_rt import LOOKS, AurartError, Live, Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
-from auramask_rt.export.look_graph import add_look
+from auramask_rt.export.graphs.looks import apply_look
+from auramask_rt.export.graphs.tensor import Graph
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.looks import load_look
-from auramask_rt.runtime.models.graph_builder import GraphBuilder
 from tests.helpers import aurart, difference
 
 
@@ -22,9 +21,8 @@ def fused(tmp_path_factory):
 
 @pytest.mark.parametrize("name", LOOKS)
 def test_each_look_in_a_graph_is_the_runtimes(astronaut, name):
-    node, picture = GraphBuilder(), astronaut[::4, ::5]
-    ends = "pixels", add_look(node, "pixels", load_look(name), picture.shape[:2])
-    model = node.model(*([helper.make_tensor_value_info(each, TensorProto.FLOAT, None)] for each in ends))
+    graph, picture = Graph(), astronaut[::4, ::5]
+    model = graph.model(filtered=apply_look(graph.input("pixels", np.float32, (1, *picture.shape)), load_look(name)))
     (result,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"pixels": np.float32(picture[None])})
     assert difference(result[0], load_look(name)(picture)).mean() < 0.5
 

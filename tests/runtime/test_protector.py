@@ -105,7 +105,7 @@ def test_the_bundled_defense_moves_a_face_far_for_an_unseen_recogniser(protector
 
 @pytest.mark.parametrize(("enlarged", "factor"), [(0.1, 1), (1, 1), (2, 1.2), (8, 1.3)])
 def test_only_a_small_face_gets_a_stronger_change(enlarged, factor):
-    assert small_face_boost(np.eye(2, 3) * enlarged, Metadata()) == pytest.approx(factor)
+    assert small_face_boost(enlarged, Metadata()) == pytest.approx(factor)
 
 
 @pytest.mark.parametrize("effort", ["fast", "normal", "best"])

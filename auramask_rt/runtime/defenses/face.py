@@ -1,6 +1,7 @@
 """A face defense sees an aligned crop, and gives fields that move and shade the picture's own pixels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,12 @@ NO_CHANGE = 128
 BOUNDS = ("warp", "shade", "contrast", "residual")
 
 
-def small_face_boost(to_crop: np.ndarray, metadata: Metadata) -> float:
-    """Say how much more change a face needs for its size. Under about 65 px it loses the finer part."""
-    return float(np.clip(1 + (scale_of(to_crop) - 1.2) / 4, 1, metadata.small_face_boost))
+def small_face_boost(scale: Any, metadata: Metadata) -> Any:
+    """Say how much more change a face needs whose crop enlarges it by `scale`, a number or a tensor.
+
+    Under about 65 px a face loses the finer part of its change.
+    """
+    return np.minimum(np.maximum(1 + (scale - 1.2) / 4, 1), metadata.small_face_boost)
 
 
 class FaceDefense(Defense):
@@ -41,7 +45,7 @@ class FaceDefense(Defense):
         return crop_face(image, landmarks, CROP_TEMPLATE, self.metadata.crop)
 
     def _decode(self, request: FaceRequest, crop: AlignedCrop, output: np.ndarray) -> np.ndarray:
-        boost = small_face_boost(crop.matrix, self.metadata) * self.metadata.network_strength
+        boost = small_face_boost(scale_of(crop.matrix), self.metadata) * self.metadata.network_strength
         fields = (output.astype(np.float32) - NO_CHANGE) * (self.field_steps * np.float32(boost))
         return (request.fit(crop, fields) if request.fit else fields) * np.float32(request.strength)
 

@@ -13,7 +13,7 @@ from auramask_rt.runtime.defenses.base import Change, Defense, FaceRequest, Netw
 from auramask_rt.runtime.defenses.face import small_face_boost
 from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.errors import AurartError
-from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, shrink_of, transform
+from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE, fit_similarity, scale_of, shrink_of, transform
 from auramask_rt.runtime.faces.compositing import add_difference
 from auramask_rt.runtime.looks import SKIN, Look, load_look
 from auramask_rt.runtime.models.metadata import Metadata
@@ -85,7 +85,7 @@ class FusedDefense(Defense):
                 to_frame[:, 0] * HALF_CROP,
             )
             numbers[SPREAD], numbers[KEY] = shrink_of(to_crop) > 1, request.key
-            numbers[STRENGTH] = request.strength * small_face_boost(to_crop, self.metadata) * self._strength
+            numbers[STRENGTH] = request.strength * small_face_boost(scale_of(to_crop), self.metadata) * self._strength
             changes.append(Change(to_crop, numbers))
         return changes
 

@@ -1,6 +1,7 @@
 """A detected face, and how to tell whether two detections are of one face."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,8 +47,8 @@ class Face:
         return Face(np.concatenate([centre - reach, centre + reach]), transform(self.landmarks, matrix), self.score)
 
 
-def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Give the intersection over union of every box with every other."""
+def overlaps(boxes: Any, others: Any) -> Any:
+    """Give the intersection over union of every box with every other. Both are Nx4 arrays or tensors."""
     (left, top, right, bottom), theirs = boxes.T[..., None], others.T
     across = np.minimum(right, theirs[2]) - np.maximum(left, theirs[0])
     down = np.minimum(bottom, theirs[3]) - np.maximum(top, theirs[1])

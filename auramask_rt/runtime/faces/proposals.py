@@ -1,5 +1,7 @@
 """The detector's first stage. It searches a picture at halving sizes, and proposes what may be faces."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -42,10 +44,14 @@ def propose_faces(
             points = _turned_back(points, level.shape[1 - undone % 2])
         sizes = (points[:, 1] - points[:, 0]).max(axis=1)
         kept = sizes >= (SMALLEST_WHEN_HALVED if halvings > first else 0)
-        # A face that was large where it was seen has the more exact landmarks.
-        weights = scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
+        weights = vote_weights(scores, sizes)
         found.append((scores[kept], weights[kept], (points[kept] + 0.5) * 2**halvings - 0.5))
     return merge_proposals(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+
+def vote_weights(scores: Any, sizes: Any) -> Any:
+    """Give each cell's weight in its proposal. A face that was large where it was seen has the more exact landmarks."""
+    return scores**4 * np.minimum(sizes, LARGEST_FACE / 2) ** 2
 
 
 def _turned(image: np.ndarray, turns: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -21,6 +22,8 @@ SMALLEST_TURNED = 32
 LEAN_DEGREES, LEVELLING_VIEWS = 8, 2
 # The second stage's share in a box. It sees one cell's box, where a proposal is the mean of many.
 BOX_SHARE = 0.3
+# A view enlarges a face by at most this. A cell has seen the face if its box overlaps the expected one by so much.
+MOST_ZOOM, SEEN_OVERLAP = 2, 0.4
 
 View = tuple[Face, float]
 """A face, and the degrees by which it is turned after its landmarks have been set upright."""
@@ -52,10 +55,15 @@ def refine_proposals(
 
 
 def _combined(proposal: Face, seen: Face, settings: DetectorSettings) -> Face:
-    smallness = min(max(2 - 2 * proposal.size / SMALLEST_TURNED, 0), 1)
-    score = (proposal.score + seen.score) / 2
-    score = max(score - settings.small_face_penalty * smallness * max(settings.confident_score - score, 0), 0)
+    score = float(combined_score(np, proposal.score, seen.score, proposal.size, settings))
     return Face(proposal.box + BOX_SHARE * (seen.box - proposal.box), proposal.landmarks, score)
+
+
+def combined_score(xp: Any, proposed: Any, seen: Any, size: Any, settings: DetectorSettings) -> Any:
+    """Give a detection's score from those of its two stages, and its `size`. `xp` is numpy, or has its functions."""
+    smallness, score = xp.clip(2 - 2 * size / SMALLEST_TURNED, 0, 1), (proposed + seen) / 2
+    penalty = settings.small_face_penalty * smallness * xp.maximum(settings.confident_score - score, 0)
+    return xp.maximum(score - penalty, 0)
 
 
 def _lean(face: Face, other: Face) -> float:
@@ -115,7 +123,7 @@ def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], stretch: bool, vi
     matrices, boxes = [], []
     for index, (face, degrees) in enumerate(views):
         centre, sides = face.centre, face.box[2:] - face.box[:2]
-        zoom = min(FACE / sides.max(), 2)
+        zoom = min(FACE / sides.max(), MOST_ZOOM)
         matrix = cv2.getRotationMatrix2D(tuple(centre), degrees - face.roll, zoom)
         matrix[0] *= -1
         matrix[:, 2] += (SIDE - 1) / 2 - transform(centre, matrix)
@@ -140,5 +148,5 @@ def _view_sheet(network: YuNetLike, pyramid: list[np.ndarray], stretch: bool, vi
         box = np.concatenate([centre - halves, centre + halves])
         return Face(box, transform(best[2:][MIRRORED], back), float(agreeing.max()))
 
-    on_each = overlaps(np.reshape(boxes, (-1, 4)), points[:, :2].reshape(-1, 4)) > 0.4
+    on_each = overlaps(np.reshape(boxes, (-1, 4)), points[:, :2].reshape(-1, 4)) > SEEN_OVERLAP
     return list(map(seen, (face for face, _ in views), matrices, scores * on_each))

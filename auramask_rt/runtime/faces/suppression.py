@@ -4,6 +4,10 @@ import numpy as np
 
 from auramask_rt.runtime.faces.face import SAME_FACE_OVERLAP, Face, overlaps
 
+VOTING_OVERLAP = 0.5
+# A detection may be part of a face if it is smaller than this share of it.
+PART_SIZE = 0.6
+
 
 def merge_proposals(scores: np.ndarray, weights: np.ndarray, points: np.ndarray) -> list[Face]:
     """Average the cells that propose one face, which is steadier than keeping the best alone.
@@ -18,7 +22,7 @@ def merge_proposals(scores: np.ndarray, weights: np.ndarray, points: np.ndarray)
     while waiting.size:
         overlap = overlaps(boxes[waiting[:1]], boxes[waiting])[0]
         overlap[0] = 1
-        voters = waiting[overlap >= 0.5]
+        voters = waiting[overlap >= VOTING_OVERLAP]
         mean = np.average(points[voters], axis=0, weights=weights[voters])
         faces.append(Face(mean[:2].ravel(), mean[2:], float(scores[waiting[0]])))
         waiting = waiting[overlap < SAME_FACE_OVERLAP]
@@ -48,4 +52,4 @@ def without_parts(faces: list[Face], nested_score: float) -> list[Face]:
 def _lies_on_any(face: Face, boxes: np.ndarray) -> bool:
     margin, lows, highs = face.size / 4, boxes[:, :2], boxes[:, 2:]
     inside = ((face.box[:2] > lows - margin) & (face.box[2:] < highs + margin)).all(axis=1)
-    return bool((inside & (face.size < (highs - lows).max(axis=1) * 0.6)).any())
+    return bool((inside & (face.size < (highs - lows).max(axis=1) * PART_SIZE)).any())

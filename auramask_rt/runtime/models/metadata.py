@@ -13,6 +13,7 @@ FORMAT_VERSION = 3
 CROP_SIZE = 128
 METADATA_KEY = "aurart"
 INPUT_NAME, OUTPUT_NAME = "images", "outputs"
+STANDALONE_KIND = "standalone"
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -109,6 +110,11 @@ class Metadata:
         """Read the stored text of any format version up to this one. An error names `source`."""
         if text is None:
             raise AurartError(f"{source}: not an aurart defense. Make one with `aurart export`.")
+        if describes_standalone(text):
+            raise AurartError(
+                f"{source}: is a standalone file, which runs without aurart and is no defense. "
+                "Give the defense that it was made from."
+            )
         try:
             fields = json.loads(text)
             if fields["format_version"] > FORMAT_VERSION:
@@ -130,3 +136,11 @@ class Metadata:
             return cls(**fields | nested | {"format_version": FORMAT_VERSION})
         except (ValueError, KeyError, TypeError) as error:
             raise AurartError(f"{source}: its metadata is damaged ({error})") from error
+
+
+def describes_standalone(text: str | bytes | None) -> bool:
+    """Tell whether stored metadata is that of a file from `aurart fuse --standalone`."""
+    try:
+        return json.loads(text or "")["kind"] == STANDALONE_KIND
+    except (ValueError, KeyError, TypeError):
+        return False

@@ -1,0 +1,88 @@
+"""Puts the standalone graph together: detection, alignment, the defense, compositing and the look."""
+
+import numpy as np
+import onnx
+
+from auramask_rt.export.graphs import ops
+from auramask_rt.export.graphs.faces import CROP_MIDDLE, Alignment, changed_pixels, network_fields
+from auramask_rt.export.graphs.geometry import Points
+from auramask_rt.export.graphs.looks import apply_look
+from auramask_rt.export.graphs.tensor import Graph, Tensor
+from auramask_rt.export.standalone.networks import Networks
+from auramask_rt.export.standalone.proposals import propose
+from auramask_rt.export.standalone.pyramid import HALVING_STEP, Pyramid
+from auramask_rt.export.standalone.refinement import refine
+from auramask_rt.export.standalone.settings import StandaloneSettings
+from auramask_rt.export.standalone.suppression import kept_scores, precedes
+from auramask_rt.export.standalone.tiles import Tiles
+from auramask_rt.runtime.defenses.face import small_face_boost
+from auramask_rt.runtime.defenses.fields import gaussian_rows
+from auramask_rt.runtime.defenses.keys import KEY_BYTES
+from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE
+from auramask_rt.runtime.models.metadata import METADATA_KEY
+from auramask_rt.runtime.protector import Protector
+
+
+def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx.ModelProto:
+    """Build the graph that does to a frame what `protector` does, with its models, look, strength and effort."""
+    graph, networks, (width, height) = Graph(), Networks.of(protector, settings.precision), settings.size
+    thresholds, metadata = protector.detector.settings, protector.backend.metadata
+    image = graph.input("image", np.uint8, (1, height, width, 3)).astype(np.float32)
+    key = graph.input("key", np.uint8, (1, KEY_BYTES)).astype(np.float32)
+    frame = image.transpose(0, 3, 1, 2)
+
+    pyramid = Pyramid(frame)
+    proposals = propose(networks.proposer, pyramid, thresholds, settings.max_proposals)
+    faces = refine(networks.refiner, pyramid, proposals.detections, thresholds)
+    all_scores = kept_scores(faces, proposals.turns, thresholds)
+    scores, slots = ops.top_k(all_scores, settings.max_faces)
+    is_face, is_confident = scores > 0, scores >= thresholds.confident_score
+
+    alignment = _aligned(faces.landmarks.map(lambda each: ops.take(each, slots, axis=1)))
+    keys = _keys(key, is_confident, alignment.centre.x[:, 0, 0] / width)
+    fields = _fields(protector, networks, pyramid, alignment, keys) * is_face.astype(np.float32)[:, None, None, None]
+    tiles = Tiles(settings.size, settings.area, fields, alignment)
+    changed = tiles.paste(image, changed_pixels(frame, tiles.places, fields, alignment))
+
+    blank = proposals.overflow | tiles.overflow | ((all_scores > 0).astype(np.float32).sum() > settings.max_faces)
+    blank = blank if settings.allow_no_face else blank | ~is_confident[0]
+    model = graph.model(
+        protected=apply_look(changed, protector.look, ops.where(blank, 0, 1)).astype(np.uint8),
+        boxes=ops.where(is_face[:, None], ops.take(faces.boxes, slots), 0)[None],
+        scores=scores[None],
+    )
+    facts = {"look": protector.look.name, "effort": protector.effort, "strength": protector.strength}
+    facts |= {"confident_score": thresholds.confident_score, "targets": metadata.targets}
+    onnx.helper.set_model_props(model, {METADATA_KEY: settings.to_json(**facts)})
+    return model
+
+
+def _aligned(landmarks: Points) -> Alignment:
+    """Do as `fit_similarity` does for `CROP_TEMPLATE`, with landmarks of [5, faces]."""
+    middle, template = landmarks.map(lambda each: each.mean(0)), Points(*CROP_TEMPLATE.T[..., None])
+    centred = landmarks - middle
+    step = (centred.conjugate() * template).map(lambda each: each.sum(0)).inverse() * (centred.length() ** 2).sum(0)
+    centre = middle + step * Points(*(CROP_MIDDLE - CROP_TEMPLATE.mean(axis=0)))
+    return Alignment(centre[:, None, None], step[:, None, None])
+
+
+def _keys(key: Tensor, is_confident: Tensor, across: Tensor) -> Tensor:
+    """Roll the key by a byte for each face further left, which gives each a direction of its own.
+
+    Scores would change places from frame to frame. Tentative detections come and go, so they are counted last.
+    """
+    ranks = precedes(ops.where(is_confident, 4, 0) - across).astype(np.float32).sum(0).astype(np.int32)
+    rolls = np.array([np.roll(np.arange(KEY_BYTES), rank) for rank in range(len(ranks))])
+    return ops.take(key[0], ops.take(rolls, ranks))
+
+
+def _fields(protector: Protector, networks: Networks, pyramid: Pyramid, alignment: Alignment, keys: Tensor) -> Tensor:
+    metadata, distance = protector.backend.metadata, alignment.step.length()
+    crops = ops.rint(pyramid.cut(alignment.to_frame(Points.of_pixels(CROP_SIZE, CROP_SIZE)), distance))
+    scale = 1 / distance[:, None]
+    boost = small_face_boost(scale, metadata) * metadata.network_strength
+    fields = network_fields(networks.defense, metadata, crops, keys) * boost
+    # A small face has fewer pixels than its crop. The runtime averages its fields over squares, and this is as soft.
+    sigma = ops.where(scale >= HALVING_STEP, ops.floor(scale + 1 / 3) * 0.45, 0.1)
+    rows = gaussian_rows(ops, np.arange(CROP_SIZE, dtype=np.float32) + sigma[..., 0] * 0, CROP_SIZE, sigma)
+    return rows @ fields @ rows.transpose(0, 1, 3, 2) * protector.strength
