@@ -10,6 +10,7 @@ from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.export.standalone.settings import StandaloneSettings
 from auramask_rt.runtime.models.metadata import Precision
+from auramask_rt.runtime.options import EFFORTS
 from auramask_rt.runtime.protector import Protector
 
 STANDALONE_ONLY = ("effort", "strength", "allow_no_face", "max_area", "triton")
@@ -35,7 +36,7 @@ STANDALONE_ONLY = ("effort", "strength", "allow_no_face", "max_area", "triton")
 @click.option(
     "--effort",
     default="fast",
-    type=click.Choice(["fast"]),
+    type=click.Choice(list(EFFORTS)),
     help="Standalone: more takes longer and protects better. fast is the network alone.",
 )
 @click.option("--strength", default=1.0, type=options.STRENGTH, help="Standalone: more protects better and shows more.")

@@ -8,6 +8,8 @@ from auramask_rt.export.graphs.faces import CROP_MIDDLE, Alignment, changed_pixe
 from auramask_rt.export.graphs.geometry import Points
 from auramask_rt.export.graphs.looks import apply_look
 from auramask_rt.export.graphs.tensor import Graph, Tensor
+from auramask_rt.export.standalone.filters import blurring, filtered
+from auramask_rt.export.standalone.fitting import fit_fields
 from auramask_rt.export.standalone.networks import Networks
 from auramask_rt.export.standalone.proposals import propose
 from auramask_rt.export.standalone.pyramid import HALVING_STEP, Pyramid
@@ -16,10 +18,10 @@ from auramask_rt.export.standalone.settings import StandaloneSettings
 from auramask_rt.export.standalone.suppression import kept_scores, precedes
 from auramask_rt.export.standalone.tiles import Tiles
 from auramask_rt.runtime.defenses.face import small_face_boost
-from auramask_rt.runtime.defenses.fields import gaussian_rows
 from auramask_rt.runtime.defenses.keys import KEY_BYTES
 from auramask_rt.runtime.faces.alignment import CROP_SIZE, CROP_TEMPLATE
 from auramask_rt.runtime.models.metadata import METADATA_KEY
+from auramask_rt.runtime.options import EFFORTS
 from auramask_rt.runtime.protector import Protector
 
 
@@ -79,10 +81,12 @@ def _keys(key: Tensor, is_confident: Tensor, across: Tensor) -> Tensor:
 def _fields(protector: Protector, networks: Networks, pyramid: Pyramid, alignment: Alignment, keys: Tensor) -> Tensor:
     metadata, distance = protector.backend.metadata, alignment.step.length()
     crops = ops.rint(pyramid.cut(alignment.to_frame(Points.of_pixels(CROP_SIZE, CROP_SIZE)), distance))
-    scale = 1 / distance[:, None]
+    scale, strength = 1 / distance, protector.strength
     boost = small_face_boost(scale, metadata) * metadata.network_strength
-    fields = network_fields(networks.defense, metadata, crops, keys) * boost
+    fields = network_fields(networks.defense, metadata, crops, keys) * boost[:, None]
+    if steps := EFFORTS[protector.effort].video:
+        fields = fit_fields(networks.gradient, metadata.fitting, crops, fields, keys, scale, steps)
+        strength *= metadata.fitting.clip_strength
     # A small face has fewer pixels than its crop. The runtime averages its fields over squares, and this is as soft.
-    sigma = ops.where(scale >= HALVING_STEP, ops.floor(scale + 1 / 3) * 0.45, 0.1)
-    rows = gaussian_rows(ops, np.arange(CROP_SIZE, dtype=np.float32) + sigma[..., 0] * 0, CROP_SIZE, sigma)
-    return rows @ fields @ rows.transpose(0, 1, 3, 2) * protector.strength
+    soft = blurring(CROP_SIZE, ops.where(scale >= HALVING_STEP, ops.floor(scale + 1 / 3) * 0.45, 0))
+    return filtered(fields, soft, soft) * strength

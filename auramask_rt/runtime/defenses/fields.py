@@ -1,6 +1,6 @@
 """The fields that change a face: many small changes, each hidden where the face has texture already.
 
-Training and the runtime's gradient steps share this one definition. `xp` is `numpy` or `keras.ops`.
+Training, the runtime and the standalone file share this one definition. `xp` is `numpy`, `keras.ops` or the like.
 """
 
 from collections.abc import Sequence
@@ -61,13 +61,14 @@ def resizing_rows(size: int, new_size: int, sigma: float) -> np.ndarray:
 
 def resize(xp: Any, planes: Array, new_size: int, sigma: float) -> Array:
     """Resize square planes [..., size, size] through a Gaussian of `sigma` of their pixels."""
-    rows = resizing_rows(planes.shape[-1], new_size, sigma)
-    return _both_sides(rows, planes) if xp is np else xp.matmul(rows, xp.matmul(planes, rows.T))
+    return _both_sides(xp, resizing_rows(planes.shape[-1], new_size, sigma), planes)
 
 
-def _both_sides(rows: np.ndarray, plane: np.ndarray) -> np.ndarray:
-    """`rows @ plane @ rows.T`, a few rows at a time. BLAS would start threads for more, and the cores are taken."""
-    return (rows.reshape(-1, ROWS_AT_A_TIME, len(plane)) @ plane @ rows.T).reshape(len(rows), -1)
+def _both_sides(xp: Any, rows: np.ndarray, planes: Array) -> Array:
+    if xp is not np:
+        return xp.matmul(rows, xp.matmul(planes, rows.T))
+    # One plane, a few rows at a time. BLAS would start threads for more, and the cores are taken.
+    return (rows.reshape(-1, ROWS_AT_A_TIME, len(planes)) @ planes @ rows.T).reshape(len(rows), -1)
 
 
 def blur(xp: Any, planes: Array, sigma: float) -> Array:
@@ -101,20 +102,20 @@ def expand(xp: Any, values: Sequence[Array], guide_maps: dict[str, Array]) -> li
     return fields
 
 
-def variable_gradients(field_gradients: np.ndarray, guide_maps: dict[str, np.ndarray]) -> list[np.ndarray]:
+def variable_gradients(xp: Any, field_gradients: Sequence[Array], guide_maps: dict[str, Array]) -> list[Array]:
     """Carry the gradients of the three fields back through `expand`."""
     gradients = []
     for variable in VARIABLES:
         rows = resizing_rows(variable.grid, INNER_SIZE, variable.smoothing)
         gradients.append(
-            variable.reach * _both_sides(rows.T, field_gradients[variable.field] * guide_maps[variable.guide])
+            variable.reach * _both_sides(xp, rows.T, field_gradients[variable.field] * guide_maps[variable.guide])
         )
     return gradients
 
 
-def field_limits(guide_maps: dict[str, np.ndarray], ranges: Sequence[float]) -> np.ndarray:
+def field_limits(guide_maps: dict[str, Array], ranges: Sequence[Array]) -> list[Array]:
     """Return the most that each of the three fields can be at each pixel, while each variable keeps to its range."""
-    limits = np.zeros((3, INNER_SIZE, INNER_SIZE), np.float32)
+    limits: list[Array] = [0.0] * 3
     for variable, most in zip(VARIABLES, ranges, strict=True):
-        limits[variable.field] += most * variable.reach * np.abs(guide_maps[variable.guide])
+        limits[variable.field] += most * variable.reach * abs(guide_maps[variable.guide])
     return limits

@@ -22,9 +22,9 @@ GRADIENT = gradient_path(BUNDLED_RECOGNISER)
 def test_the_fields_gradient_is_their_adjoint_and_they_keep_their_limits(astronaut, seed):
     random, guide_maps = np.random.default_rng(seed), guides(np, astronaut[80:176, 177:273, 1] / 255)
     values, slopes = [random.uniform(-1, 1, (each.grid,) * 2) for each in VARIABLES], random.normal(size=(3, 96, 96))
-    fields, back = np.array(expand(np, values, guide_maps)), variable_gradients(slopes, guide_maps)
+    fields, back = np.array(expand(np, values, guide_maps)), variable_gradients(np, slopes, guide_maps)
     assert np.sum(fields * slopes) == pytest.approx(sum(np.sum(a * b) for a, b in zip(values, back, strict=True)))
-    assert (np.abs(fields) <= field_limits(guide_maps, [1] * len(VARIABLES)) + 1e-6).all()
+    assert (np.abs(fields) <= np.array(field_limits(guide_maps, [1] * len(VARIABLES))) + 1e-6).all()
 
 
 @given(st.integers(0, 99))
