@@ -32,12 +32,12 @@ def test_the_layout_changes_only_on_the_way_in_and_out(frame_defense):
 
 
 def test_a_face_gets_the_same_change_at_any_size(frame_defense, astronaut):
-    protector, changes = Protector(frame_defense, look="aden", verify=False), []
+    protector, changes = Protector(frame_defense, look="aden"), []
     for scale in (1.5, 5):
         image = cv2.resize(astronaut[:260], None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-        result = protector.protect(image)
-        change = result.image - protector.look(image).astype(np.float32)
-        changes.append(crop_face(change, result.faces[0].landmarks, FACE_TEMPLATE / 2, (56, 56)).pixels)
+        face = protector.detect(image)[0]
+        change = protector.render(image, [face]) - protector.look(image).astype(np.float32)
+        changes.append(crop_face(change, face.landmarks, FACE_TEMPLATE / 2, (56, 56)).pixels)
         assert not change[:, int(340 * scale) :].any()
         assert np.abs(changes[-1]).mean() > 1
     assert np.corrcoef(changes[0].ravel(), changes[1].ravel())[0, 1] > 0.7
