@@ -28,11 +28,11 @@ def serving(protector, **settings):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, *flags])
 
 
 def upload(name, content):
