@@ -10,7 +10,7 @@ from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.export.standalone.settings import StandaloneSettings
 from auramask_rt.runtime.models.metadata import Precision
-from auramask_rt.runtime.options import EFFORTS
+from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS
 from auramask_rt.runtime.protector import Protector
 
 STANDALONE_ONLY = ("effort", "strength", "allow_no_face", "max_area", "triton")
@@ -35,9 +35,9 @@ STANDALONE_ONLY = ("effort", "strength", "allow_no_face", "max_area", "triton")
 @click.option("--engine/--no-engine", default=True, help="Build a TensorRT engine too.")
 @click.option(
     "--effort",
-    default="fast",
+    default=DEFAULT_EFFORT,
     type=click.Choice(list(EFFORTS)),
-    help="Standalone: more takes longer and protects better. fast is the network alone.",
+    help="Standalone: fast is the network alone, and a coarser search for faces.",
 )
 @click.option("--strength", default=1.0, type=options.STRENGTH, help="Standalone: more protects better and shows more.")
 @click.option("--allow-no-face", is_flag=True, help="Standalone: let a frame with no confident face through.")

@@ -66,11 +66,6 @@ def take(values: Any, indices: Any, axis: int = 0) -> Tensor:
     return _graph_of(values, indices).operator("Gather", values, indices, axis=axis)[0]
 
 
-def look_up(table: Any, indices: Tensor) -> Tensor:
-    """Do as `take` does with a table of one axis. On a frame, ONNX Runtime is five times as quick this way."""
-    return indices.graph.operator("GatherElements", table, indices.reshape(-1))[0].reshape(*indices.shape)
-
-
 def top_k(values: Tensor, count: int) -> list[Tensor]:
     """Return the `count` largest values along the last axis, largest first, and their indices."""
     return values.graph.operator("TopK", values, np.array([count], np.int64), results=2)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import sample_frame
+from auramask_rt.export.standalone.pyramid import full_size_pixels
 from auramask_rt.export.standalone.settings import StandaloneSettings
 from auramask_rt.runtime.backends.base import Backend
 from auramask_rt.runtime.defenses.keys import KEY_BYTES
@@ -45,7 +46,7 @@ def compare_with_runtime(backend: Backend, protector: Protector, settings: Stand
     expected_faceless = protector.look(empty) if settings.allow_no_face else np.zeros_like(empty)
     if np.abs(faceless["protected"][0] - expected_faceless.astype(np.float32)).mean() > settings.allow_no_face * 2:
         raise AurartError("It gets a frame with no face wrong.")
-    faces = protector.detector.detect_in_frame(frame, 0)[:1]
+    faces = protector.detector(frame, full_size_pixels(protector.effort))[:1]
     if not faces or overlaps(faces[0].box[None], result["boxes"][0]).max() < LEAST_OVERLAP:
         raise AurartError("It does not find the test face where the runtime does.")
     if not (protected := result["protected"][0]).any():

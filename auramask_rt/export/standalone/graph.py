@@ -33,10 +33,10 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     key = graph.input("key", np.uint8, (1, KEY_BYTES)).astype(np.float32)
     frame = image.transpose(0, 3, 1, 2)
 
-    pyramid = Pyramid(frame)
+    pyramid = Pyramid(frame, protector.effort)
     proposals = propose(networks.proposer, pyramid, thresholds, settings.max_proposals)
     faces = refine(networks.refiner, pyramid, proposals.detections, thresholds)
-    all_scores = kept_scores(faces, proposals.turns, thresholds)
+    all_scores = kept_scores(faces, proposals.searches, thresholds)
     scores, slots = ops.top_k(all_scores, settings.max_faces)
     is_face, is_confident = scores > 0, scores >= thresholds.confident_score
 

@@ -10,12 +10,16 @@ from auramask_rt.export.graphs.geometry import TINY, Points
 from auramask_rt.export.graphs.tensor import Tensor
 from auramask_rt.export.standalone.detections import Detections, cell_origins, detect_cells
 from auramask_rt.export.standalone.exposure import brightened
-from auramask_rt.export.standalone.pyramid import Pyramid
+from auramask_rt.export.standalone.pyramid import SEARCHES, Pyramid
 from auramask_rt.runtime.faces.detector_settings import DetectorSettings
 from auramask_rt.runtime.faces.face import SAME_FACE_OVERLAP, overlaps
 from auramask_rt.runtime.faces.proposals import SMALLEST_WHEN_HALVED, vote_weights
 from auramask_rt.runtime.faces.suppression import VOTING_OVERLAP
-from auramask_rt.runtime.faces.turns import COARSE_PROPOSAL_SCORE, SETTLED_SCORE
+from auramask_rt.runtime.faces.turns import COARSE_PROPOSAL_SCORE, SETTLED_SCORE, UPSIDE_DOWN
+
+# A search from half size underrates small faces. Every slot is refined, full or not, so spare ones then take upright
+# proposals down to this share of the least score.
+SPARE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,8 @@ class Proposals:
     """The best proposals, in the frame's pixels."""
 
     detections: Detections
-    turns: Tensor
-    """The quarter turns of the copy in which each was seen."""
+    searches: Tensor
+    """The index in `SEARCHES` of the search that saw each."""
     overflow: Tensor
     """Whether there were more, any of which may be a face."""
 
@@ -32,27 +36,30 @@ class Proposals:
 def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettings, count: int) -> Proposals:
     """Search the sheet, and merge its cells as `merge_proposals` does, for `count` rounds."""
     cells = detect_cells("proposer", network, brightened(pyramid.sheet, pyramid.levels[-1]))
-    factors, offsets, turns, least_scores, least_sizes = _cell_table(pyramid, settings)
+    factors, offsets, searches, least_scores, least_sizes, settling_scores = _cell_table(pyramid, settings)
     weights = vote_weights(cells.scores, cells.sizes)
     waiting = ops.where((cells.scores >= least_scores) & (cells.sizes >= least_sizes), cells.scores, 0)
     cells = cells.moved(Points(factors.real, factors.imag), Points(offsets.real, offsets.imag))
     boxes, rounds = cells.boxes, []
     for _ in range(count):
         score, best = ops.top_k(waiting[0], 1)
-        overlap, turn = overlaps(ops.take(boxes, best), boxes), ops.take(turns, best)
-        alike = ops.equal(turn, turns)
-        rounds.append((score, turn, (overlap >= VOTING_OVERLAP) & alike & (waiting > 0)))
-        # Unless a proposal is beyond doubt, refinement decides which way up its face is.
-        waiting = ops.where((overlap >= SAME_FACE_OVERLAP) & (alike | (score >= SETTLED_SCORE)), 0, waiting)
-    scores, seen_turns, voters = (ops.concatenate(column) for column in zip(*rounds, strict=True))
+        overlap, search = overlaps(ops.take(boxes, best), boxes), ops.take(searches, best)
+        alike = ops.equal(search, searches)
+        rounds.append((score, search, (overlap >= VOTING_OVERLAP) & alike & (waiting > 0)))
+        waiting = ops.where((overlap >= SAME_FACE_OVERLAP) & (alike | (score >= settling_scores)), 0, waiting)
+    scores, seen_by, voters = (ops.concatenate(column) for column in zip(*rounds, strict=True))
     votes = ops.where(voters, weights, 0)
     return Proposals(
-        cells.averaged(votes / (votes.sum(1, keepdims=True) + TINY), scores), seen_turns, waiting.max() > 0
+        cells.averaged(votes / (votes.sum(1, keepdims=True) + TINY), scores),
+        seen_by,
+        waiting.max() >= settings.proposal_score,
     )
 
 
 def _cell_table(pyramid: Pyramid, settings: DetectorSettings) -> tuple[np.ndarray, ...]:
-    """For each cell: the factor and the offset to the frame, the turns, and the least score and size that count."""
+    """For each cell: the factor and the offset to the frame, the search, the least score and size that count, and
+    the score from which another search's proposal makes this cell's needless. Below it, refinement decides.
+    """
     x, y, strides = cell_origins(*pyramid.sheet.shape[2:])
     x, y = x + strides / 2, y + strides / 2
     # A cell between the panels belongs to the nearest, since a face that the frame cuts off has its middle there.
@@ -60,12 +67,14 @@ def _cell_table(pyramid: Pyramid, settings: DetectorSettings) -> tuple[np.ndarra
         np.hypot(x - np.clip(x, each.left, each.left + each.width), y - np.clip(y, each.top, each.top + each.height))
         for each in pyramid.panels
     ]
+    least_upright = settings.proposal_score * (SPARE_SHARE if pyramid.first_levels[0] else 1)
     rows = [
         (
             *each.to_frame(),
-            each.turns,
-            max(settings.proposal_score, COARSE_PROPOSAL_SCORE if each.turns else 0),
-            SMALLEST_WHEN_HALVED * (each.level > (pyramid.first_turned if each.turns else pyramid.first)),
+            each.search,
+            max(settings.proposal_score, COARSE_PROPOSAL_SCORE) if each.search else least_upright,
+            SMALLEST_WHEN_HALVED * (each.level > pyramid.first_levels[each.search]),
+            SETTLED_SCORE if not each.search or SEARCHES[each.search] == UPSIDE_DOWN else settings.upright_score,
         )
         for each in pyramid.panels
     ]

@@ -10,17 +10,17 @@ from auramask_rt.runtime.faces.face import SAME_FACE_OVERLAP, overlaps
 from auramask_rt.runtime.faces.suppression import PART_SIZE
 
 
-def kept_scores(faces: Detections, turns: Tensor, settings: DetectorSettings) -> Tensor:
+def kept_scores(faces: Detections, searches: Tensor, settings: DetectorSettings) -> Tensor:
     """Return each detection's score, or 0 where the runtime's detector would drop it.
 
     Args:
-        turns: the quarter turns at which each was proposed.
+        searches: the search that proposed each, of which 0 is the upright one.
     """
     scores = faces.scores
-    # Every turn has false positives, so tentative detections count only upright, or at the best detection's turn.
-    expected = ops.equal(turns, 0) | ops.equal(turns, ops.take(turns, ops.top_k(scores, 1)[1]))
+    # Every search has false positives, so only the upright one and that of the best face give tentative detections.
+    expected = ops.equal(searches, 0) | ops.equal(searches, ops.take(searches, ops.top_k(scores, 1)[1]))
     found = (scores >= settings.confident_score) | ((scores >= settings.tentative_score) & expected)
-    repeats = (overlaps(faces.boxes, faces.boxes) >= SAME_FACE_OVERLAP) & ~ops.equal(turns[:, None], turns)
+    repeats = (overlaps(faces.boxes, faces.boxes) >= SAME_FACE_OVERLAP) & ~ops.equal(searches[:, None], searches)
     displaces = precedes(scores) & (repeats | _parts(faces, settings.nested_score))
     # A detection that is dropped displaces no other. After an even number of rounds, any doubt keeps a face.
     kept = found
