@@ -10,10 +10,12 @@ from auramask_rt import AurartError, NoFaceError, Protector, StillMatchesError
 from auramask_rt.evaluate.quality.measures import face_quality
 from auramask_rt.evaluate.verification.conditions import through_jpeg
 from auramask_rt.runtime.defenses.face import small_face_boost
+from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.models.metadata import Metadata
+from tests.groups import pair
 from tests.helpers import SAMPLES, crops_for, difference, public_data
 
 
@@ -144,6 +146,17 @@ def test_too_weak_a_change_is_redone_until_it_no_longer_matches(protector, astro
     identity = verifier.identity(astronaut, face)
     assert verifier.similarity(unchecked.image, face, identity) > verifier.threshold
     assert verifier.similarity(protector.protect(astronaut, strength=0.2).image, face, identity) < verifier.threshold
+
+
+def test_a_redo_takes_no_new_steps_and_its_report_is_true_of_every_finished_face(protector, monkeypatch):
+    fit, fits = Fitter.fit, []
+    monkeypatch.setattr(Fitter, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
+    weak, group, verifier = protector.with_options(strength=0.2), pair(), protector.verifier
+    result = weak.protect(group)
+    assert len(fits) == len(result.faces) == 2
+    assert not np.array_equal(result.image, weak.with_options(verify=False).protect(group).image)
+    fresh = [verifier.similarity(result.image, face, verifier.identity(group, face)) for face in result.faces]
+    assert [each.similarity for each in result.face_results] == fresh
 
 
 def test_a_face_that_no_strength_protects_is_withheld(protector, photos, tmp_path, monkeypatch):

@@ -19,9 +19,13 @@ class Verifier:
 
     def identity(self, image: np.ndarray, face: Face) -> np.ndarray:
         """Embed a face together with its mirror image, which says more about the person and less about the photo."""
-        crop = self._recogniser.crop(image, face.landmarks)
+        crop = self.crop(image, face)
         return unit(self._recogniser.embed(crop) + self._recogniser.embed(crop[:, ::-1]))
+
+    def crop(self, image: np.ndarray, face: Face) -> np.ndarray:
+        """Cut out all that the recogniser sees of a face."""
+        return self._recogniser.crop(image, face.landmarks)
 
     def similarity(self, image: np.ndarray, face: Face, identity: np.ndarray) -> float:
         """Return the cosine between `identity` and the face as it is in `image`."""
-        return float(self._recogniser.embed_face(image, face) @ identity)
+        return float(self._recogniser.embed(self.crop(image, face)) @ identity)

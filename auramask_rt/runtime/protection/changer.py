@@ -1,6 +1,6 @@
 """Changes faces and checks them, with one set of loaded models and options."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,12 +9,26 @@ import numpy as np
 from auramask_rt.runtime.defenses.base import Change, FaceRequest
 from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.defenses.network import DefenseNetwork
+from auramask_rt.runtime.faces.alignment import AlignedCrop
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.runtime.faces.face import Face
 from auramask_rt.runtime.faces.verifier import Verifier
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.options import Steps
 from auramask_rt.runtime.parallel import parallel_map
+
+
+@dataclass
+class _FitOnce:
+    """Keeps one face's fitted fields. They do not depend on the strength, so a stronger redo needs no new steps."""
+
+    fit: Callable[[AlignedCrop, np.ndarray], np.ndarray]
+    fitted: np.ndarray | None = None
+
+    def __call__(self, crop: AlignedCrop, fields: np.ndarray) -> np.ndarray:
+        if self.fitted is None:
+            self.fitted = self.fit(crop, fields)
+        return self.fitted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +48,10 @@ class Changer:
 
     def request(self, face: Face, key: np.ndarray, identity: np.ndarray | None, steps: int) -> FaceRequest:
         """Describe one face's change. It gets gradient steps only if its `identity` is given."""
-        takes_steps = steps and identity is not None
-        fit = partial(self.fitter.fit, identity=identity, key=key, steps=steps) if takes_steps else None  # type: ignore[arg-type]
-        return FaceRequest(face.landmarks, key, self.strength, fit)
+        if not steps or identity is None:
+            return FaceRequest(face.landmarks, key, self.strength)
+        fit = partial(self.fitter.fit, identity=identity, key=key, steps=steps)
+        return FaceRequest(face.landmarks, key, self.strength, _FitOnce(fit))
 
     def plan(self, image: np.ndarray, requests: Sequence[FaceRequest]) -> list[Change]:
         """Work out the change for each request."""
@@ -60,9 +75,10 @@ class Changer:
         takes_steps = steps and self.network.defense.takes_steps
         factor = self.network.metadata.fitting.clip_strength if in_clip and takes_steps else 1
         changer = replace(self, strength=self.strength * factor)
+        identities = self.identities(image, list(faces)) if takes_steps else [None] * len(faces)
         requests = [
-            changer.request(face, key, self.verifier.identity(image, face) if takes_steps else None, steps)
-            for face, key in zip(faces, keys, strict=True)
+            changer.request(face, key, identity, steps)
+            for face, key, identity in zip(faces, keys, identities, strict=True)
         ]
         return self.render(image, self.plan(image, requests), base_image)
 

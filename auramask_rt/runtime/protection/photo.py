@@ -8,6 +8,7 @@ import numpy as np
 from auramask_rt.runtime.choices import Choices
 from auramask_rt.runtime.choices.cover import draw_covers
 from auramask_rt.runtime.choices.photo import Subject, subjects_of
+from auramask_rt.runtime.defenses.base import Change, FaceRequest
 from auramask_rt.runtime.defenses.frame import fitted
 from auramask_rt.runtime.defenses.keys import draw_key, key_source
 from auramask_rt.runtime.errors import AurartError, NoFaceError, StillMatchesError
@@ -40,11 +41,8 @@ class Draft:
         self._checked = [each for each in changed if each.confident]
         identities = changer.identities(image, [each.face for each in self._checked])
         self._identities = dict(zip(self._checked, identities, strict=True))
-        requests = [
-            changer.request(each.face, self._keys[each], self._identities.get(each), changer.steps.photo)
-            for each in changed
-        ]
-        self._changes = {} if whole_frame else dict(zip(changed, changer.plan(image, requests), strict=True))
+        self._requests = {each: self._request(each, changer.steps.photo) for each in changed}
+        self._changes = {} if whole_frame else self._plan(changed)
 
     def finish(self, redo_strengths: Sequence[float], as_shown: Callable[[np.ndarray], np.ndarray]) -> Protected:
         """Return the photo once no face matches, or raise `StillMatchesError`.
@@ -53,9 +51,12 @@ class Draft:
             redo_strengths: the multiples of its strength at which a face that still matches is redone, in turn.
             as_shown: gives what a viewer will see of the output, which is what gets checked.
         """
+        shown, similarities = None, dict[Subject, float]()
         for factor in (*(() if self._whole_frame else redo_strengths), None):
             output = self.render(self._changer.look)
-            similarities = self._similarities(as_shown(output)) if self._changer.verify else {}
+            if self._changer.verify:
+                before, shown = shown, as_shown(output)
+                similarities |= self._similarities(shown, before)
             matching = [each for each, cosine in similarities.items() if self._changer.matches(cosine)]
             if not matching:
                 return Protected.of(output, [each.face for each in self._subjects], self._results(similarities))
@@ -72,15 +73,31 @@ class Draft:
         output = replace(self._changer, look=look).render(self._image, list(self._changes.values()))
         return draw_covers(output, (face for each in self._subjects for face in each.covered))
 
-    def _similarities(self, output: np.ndarray) -> dict[Subject, float]:
-        faces, identities = [each.face for each in self._checked], list(self._identities.values())
-        return dict(zip(self._checked, self._changer.similarities(output, faces, identities), strict=True))
+    def _request(self, subject: Subject, steps: int) -> FaceRequest:
+        return self._changer.request(subject.face, self._keys[subject], self._identities.get(subject), steps)
+
+    def _plan(self, subjects: list[Subject]) -> dict[Subject, Change]:
+        changes = self._changer.plan(self._image, [self._requests[each] for each in subjects])
+        return dict(zip(subjects, changes, strict=True))
+
+    def _similarities(self, output: np.ndarray, before: np.ndarray | None) -> dict[Subject, float]:
+        """Check each face, unless the recogniser would see just what it saw in the output `before`."""
+        crop = self._changer.verifier.crop
+        due = [
+            each
+            for each in self._checked
+            if before is None or not np.array_equal(crop(before, each.face), crop(output, each.face))
+        ]
+        faces, identities = [each.face for each in due], [self._identities[each] for each in due]
+        return dict(zip(due, self._changer.similarities(output, faces, identities), strict=True))
 
     def _redo(self, subjects: list[Subject], factor: float) -> None:
-        steps = max(self._changer.steps.photo, EFFORTS[DEFAULT_EFFORT].photo)
-        stronger = replace(self._changer, strength=max(self._changer.strength, LEAST_REDO_STRENGTH) * factor)
-        requests = [stronger.request(each.face, self._keys[each], self._identities[each], steps) for each in subjects]
-        self._changes.update(zip(subjects, stronger.plan(self._image, requests), strict=True))
+        strength = max(self._changer.strength, LEAST_REDO_STRENGTH) * factor
+        for each in subjects:
+            earlier = self._requests[each]
+            with_steps = earlier if earlier.fit else self._request(each, EFFORTS[DEFAULT_EFFORT].photo)
+            self._requests[each] = replace(with_steps, strength=strength)
+        self._changes |= self._plan(subjects)
 
     def _results(self, similarities: dict[Subject, float]) -> list[FaceResult]:
         return [
