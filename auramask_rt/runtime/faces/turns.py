@@ -11,6 +11,7 @@ from auramask_rt.runtime.faces.face import Face, same_face
 from auramask_rt.runtime.faces.proposals import propose_faces
 from auramask_rt.runtime.faces.refinement import refine_proposals
 from auramask_rt.runtime.faces.yunet import YuNetLike
+from auramask_rt.runtime.parallel import parallel_map
 
 # The quarter turns of each further search, and whether it raises the contrast.
 UPSIDE_DOWN = (2, False)
@@ -57,14 +58,14 @@ def detect_at_every_turn(
     if clear and frame_index is not None:
         due = searches[frame_index % len(searches)]
         searches = [how for how in searches if how == due or (how == UPSIDE_DOWN and not settled)]
-    further = [search(coarse_level, *how) for how in searches]
+    further = list(parallel_map(lambda how: search(coarse_level, *how), searches))
     best = max(map(_best_score, [upright, *further]))
     enough = min(max(best, settings.tentative_score), settings.upright_score)
     if coarse_level > first:
-        further = [
-            _without_repeats(confident(faces) + search(first, *how)) if _best_score(faces) >= enough else faces
-            for how, faces in zip(searches, further, strict=True)
-        ]
+        promising = [index for index, faces in enumerate(further) if _best_score(faces) >= enough]
+        closer = parallel_map(lambda index: search(first, *searches[index]), promising)
+        for index, faces in zip(promising, closer, strict=True):
+            further[index] = _without_repeats(confident(further[index]) + faces)
     # Every search has false positives, so only the one that suits the picture best gives tentative detections.
     main, *others = sorted([upright, *further], key=lambda faces: -sum(face.score**8 for face in faces))
     extra = [face for faces in others for face in confident(faces)]

@@ -88,24 +88,29 @@ class Live:
             with ThreadPoolExecutor(1) as other_core:
                 meanwhile = other_core.submit(self._render_predicted, frame)
                 detections = self._protector.detector.detect_in_frame(frame, next(self._frame_indices))
-            predictions, image = meanwhile.result()
+            predictions, rendered, image = meanwhile.result()
             update = self._tracker.update(frame, predictions, detections)
             if not (held := self._reason_to_hold(update, captured)):
-                image = self._completed(frame, image, list(filter(None, predictions.values())), update)
+                image = self._completed(frame, image, rendered, update)
                 self._last = LiveFrame(image, [track.face for track in update.tracks if track.confident], captured)
         except Exception as error:  # whatever failed, the call goes on and shows nothing raw
             held = f"protection failed: {str(error) or type(error).__name__}"
         return replace(self._last, captured=captured, held=held)
 
-    def _render_predicted(self, frame: np.ndarray) -> tuple[Predictions, np.ndarray]:
-        """Render the faces where they should be, while the detector searches the frame."""
+    def _render_predicted(self, frame: np.ndarray) -> tuple[Predictions, list[Face], np.ndarray]:
+        """Render a lone face where it should be, while the detector searches the frame.
+
+        Several faces wait for the search. They fill the cores anyway, and one wrong prediction would waste them all.
+        """
         predictions = self._tracker.predict(frame)
-        return predictions, self._render(frame, list(filter(None, predictions.values())))
+        predicted = list(filter(None, predictions.values()))
+        faces = predicted if len(predicted) == 1 else []
+        return predictions, faces, self._render(frame, faces)
 
     def _completed(
         self, frame: np.ndarray, base_image: np.ndarray, rendered: list[Face], update: TrackUpdate
     ) -> np.ndarray:
-        """Add the faces that were not predicted, or start again if a confident one is not where it was rendered."""
+        """Add the faces that were not rendered, or start again if a confident one is not where it was rendered."""
         left = []
         for track in update.tracks:
             if not (predicted := same_face(track.face, rendered)):

@@ -7,6 +7,7 @@ import pytest
 
 from auramask_rt import AurartError, Live, Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
+from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.faces import tracker
 from auramask_rt.runtime.live import stream
 from auramask_rt.runtime.live.newest import newest
@@ -51,6 +52,16 @@ def test_a_face_is_rendered_where_it_is_and_a_newcomer_at_once(protector, face, 
     assert (result.held, len(result.faces)) == (None, 2)
     assert output_psnr(result.image, live._render(both, result.faces)) > 45
     assert output_psnr(result.image, protector.look(both)) < 40
+
+
+def test_several_faces_are_rendered_once_where_they_are(protector, face, monkeypatch):
+    monkeypatch.setattr(tracker, "follow_flow", lambda face, *_: face.transformed(np.array([[1.0, 0, 10], [0, 1, 0]])))
+    live, both, fit, fits = Live(protector), np.hstack([face, face]), Fitter.fit, []
+    live.protect(both)
+    monkeypatch.setattr(Fitter, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
+    result = live.protect(both)
+    assert (result.held, len(result.faces), len(fits)) == (None, 2, 2)
+    assert np.array_equal(result.image, live._render(both, result.faces))
 
 
 def test_frames_with_no_face_pass_only_on_request(protector, wall):
