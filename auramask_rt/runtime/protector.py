@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from pathlib import Path
 
@@ -71,8 +72,10 @@ class Protector:
         self.defense = defense_path(defense)
         if self.defense.suffix == ".keras" or self.defense.is_dir():
             raise AurartError(f"{defense}: not an .onnx or .engine file. `aurart export` makes one from a Keras model.")
-        self.detector, self.verifier = Detector(detector), Verifier()
-        self.backend = open_network(self.defense, backend)
+        with ThreadPoolExecutor(1) as other_core:
+            detecting, verifying = other_core.submit(Detector, detector), other_core.submit(Verifier)
+            self.backend = open_network(self.defense, backend)
+        self.detector, self.verifier = detecting.result(), verifying.result()
         self.backend_notes = self.backend.notes
         self._kind, metadata = self.backend.defense, self.backend.metadata
         if whole_frame and not self._kind.gives_whole_frames:
