@@ -17,6 +17,8 @@ from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.media.video.writer import VideoSettings, VideoWriter
 
 SAMPLE = read_photo(Path(__file__).parent.parent / "runtime" / "samples" / "astronaut.jpg").pixels
+# pip compiles what it installs. uv doesn't, so a process that can't cache its bytecode would be timed compiling it.
+ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def resized(width, height):
@@ -49,10 +51,10 @@ def write_clip(path, picture, count):
     return path
 
 
-def apply(source, output):
+def apply(source, output, *options):
     """Runs the command as a user does, and returns its peak memory in MB."""
-    command = [sys.executable, "-m", "auramask_rt", "apply", source, "-o", output]
-    environment = os.environ | {"XDG_STATE_HOME": str(output.with_name("state"))}
+    command = [sys.executable, "-m", "auramask_rt", "apply", source, "-o", output, *options]
+    environment = ENVIRONMENT | {"XDG_STATE_HOME": str(output.with_name("state"))}
     process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:

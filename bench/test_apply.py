@@ -12,11 +12,20 @@ from PIL import ExifTags, Image
 
 from auramask_rt import LOOKS, Live, Protector
 from auramask_rt.runtime.looks import FILTERS, load_look
-from auramask_rt.runtime.media.saving import JPEG_QUALITY
-from bench.inputs import apply, resized, swaying, write_album, write_clip
+from auramask_rt.runtime.media.opening import open_media
+from auramask_rt.runtime.media.photo import Photo
+from auramask_rt.runtime.media.saving import JPEG_QUALITY, write_photo
+from bench.inputs import ENVIRONMENT, apply, crowd, resized, swaying, write_album, write_clip
+from tests.helpers import public_data
 from tests.profiles import DISPLAY_P3, profile_named_srgb
 
 PHOTOS, FRAMES = 20, 150
+UNUSUAL_FILES = {
+    "48MP.jpg": lambda path: write_photo(Photo(resized(8000, 6000), "JPEG"), path),
+    "12MP.heic": lambda path: write_photo(Photo(resized(4032, 3024), "HEIF"), path),
+    "100-faces.jpg": lambda path: write_photo(Photo(crowd(100), "JPEG"), path),
+    "30-frames-4K.mp4": lambda path: write_clip(path, resized(3840, 2160), 30),
+}
 
 
 def afresh(benchmark, job, source, output, rounds=3):
@@ -45,6 +54,10 @@ def large():
     return resized(4000, 3000)
 
 
+def apply_fast(source, output):
+    return apply(source, output, "--effort", "fast")
+
+
 def with_pilgram(folder, output):
     output.mkdir()
     for path in folder.iterdir():
@@ -59,10 +72,10 @@ def with_deface(clip, output):
 
 
 def importing_keras(*_):
-    subprocess.run([sys.executable, "-c", "import keras"], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", "import keras"], env=ENVIRONMENT, check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("job", [apply, with_pilgram])
+@pytest.mark.parametrize("job", [apply, apply_fast, with_pilgram])
 def test_an_album(benchmark, album, tmp_path, job):
     benchmark.group = f"{PHOTOS} {album.name} photos of 12 MP"
     afresh(benchmark, job, album, tmp_path / "out")
@@ -83,17 +96,43 @@ def test_a_thumbnail(benchmark, tmp_path, job):
     assert (tmp_path / "out").exists() == (job is apply)
 
 
-@pytest.mark.benchmark(group="a live 720p frame", min_rounds=200)
-@pytest.mark.parametrize("tool", ["aurart", "pilgram2"])
-def test_a_live_frame(benchmark, tool):
-    frames = list(swaying(resized(1280, 720), 63))
-    if tool == "aurart":
-        live, frames = Live(Protector()), cycle(frames)
-        assert benchmark(lambda: live.protect(next(frames))).held is None
-    else:
-        assert benchmark(pilgram2.moon, Image.fromarray(frames[0])).size == (1280, 720)
+@pytest.mark.benchmark(group="one unusual file, through the command")
+@pytest.mark.parametrize("name", UNUSUAL_FILES)
+def test_an_unusual_file(benchmark, tmp_path, name):
+    UNUSUAL_FILES[name](tmp_path / name)
+    afresh(benchmark, apply, tmp_path / name, tmp_path / "out")
+    assert (tmp_path / "out" / name).stat().st_size
+
+
+def report_p99(benchmark, capsys):
+    """pytest-benchmark's table has no such column."""
     if benchmark.stats:
-        benchmark.extra_info["p99"] = np.percentile(benchmark.stats.stats.data, 99)
+        median, p99 = np.percentile(benchmark.stats.stats.data, [50, 99])
+        benchmark.extra_info["p99"] = p99
+        with capsys.disabled():
+            print(f"\n{benchmark.name}: p99 is {1000 * p99:.1f} ms, {p99 / median:.2f} times the median")
+
+
+@pytest.mark.benchmark(group="a live 720p frame", min_rounds=200)
+@pytest.mark.parametrize("tool", ["normal", "fast", "pilgram2"])
+def test_a_live_frame(benchmark, capsys, tool):
+    frames = list(swaying(resized(1280, 720), 63))
+    if tool == "pilgram2":
+        assert benchmark(pilgram2.moon, Image.fromarray(frames[0])).size == (1280, 720)
+    else:
+        live, frames = Live(Protector(effort=tool)), cycle(frames)
+        assert benchmark(lambda: live.protect(next(frames))).held is None
+    report_p99(benchmark, capsys)
+
+
+@pytest.mark.benchmark(group="the stage clip, live")
+def test_the_stage_clip(benchmark, capsys):
+    with open_media(public_data("videos", "short_hamilton_clip.mp4")) as clip:
+        frames = [frame.pixels for frame in clip.frames()]
+    # A held frame is not rendered, and for how many frames a hold lasts would depend on the processor.
+    live, waiting = Live(Protector(), hold_seconds=0), iter(frames)
+    assert benchmark.pedantic(lambda: live.protect(next(waiting)), rounds=len(frames)).faces
+    report_p99(benchmark, capsys)
 
 
 @pytest.mark.parametrize("size", [(256, 256), (4000, 3000), (8000, 6000)], ids=str)
