@@ -7,7 +7,17 @@ from tests.helpers import aurart
 @pytest.fixture(scope="session")
 def standalone(tmp_path_factory):
     path = tmp_path_factory.mktemp("standalone") / "frame.onnx"
-    options = ["--look", "moon", "--size", "x".join(map(str, FRAME)), "--max-faces", 2, "--no-engine"]
+    options = [
+        "--look",
+        "moon",
+        "--size",
+        "x".join(map(str, FRAME)),
+        "--max-faces",
+        4,
+        "--effort",
+        "fast",
+        "--no-engine",
+    ]
     assert aurart("fuse", "--standalone", *options, "-o", path).exit_code == 0
     return path
 

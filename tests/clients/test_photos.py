@@ -57,9 +57,9 @@ def test_transparency_is_flattened_so_that_no_face_hides_in_it(client, tmp_path)
     assert_protected(np.dstack([grey] * 3), decoded(output.read_bytes()), faces=1)
 
 
-@pytest.mark.parametrize("faces", [0, 4])
+@pytest.mark.parametrize("faces", [0, 8])
 def test_a_photo_with_no_face_or_too_many_is_refused(client, tmp_path, faces):
-    pixels = np.vstack([pair(), pair()]) if faces else np.full((90, 120, 3), 90, np.uint8)
+    pixels = np.tile(pair(), (2, 2, 1)) if faces else np.full((90, 120, 3), 90, np.uint8)
     Image.fromarray(pixels).save(photo := tmp_path / f"{faces}.png")
     assert f"{photo.name}: no face was found, or more than" in client(photo, tmp_path / "out.png")
     assert not (tmp_path / "out.png").exists()
