@@ -70,3 +70,11 @@ def test_a_face_gets_no_more_change_than_its_goal_needs(protector, astronaut, mo
         assert plain.verifier.similarity(output, faces[0], identity) == pytest.approx(goal, abs=0.15)
         sizes.append(difference(output, astronaut).sum())
     assert sizes[0] < sizes[1] < sizes[2]
+
+
+@pytest.mark.parametrize("steps", [0, 2])
+def test_a_clip_gets_a_stronger_change_only_where_steps_have_lightened_it(protector, astronaut, steps):
+    faces, plain = protector.detect(astronaut)[:1], protector.with_options(look="none")
+    strength = plain.backend.metadata.fitting.clip_strength if steps else 1
+    expected = plain.with_options(strength=strength).render(astronaut, faces, steps=steps)
+    assert np.array_equal(plain.render(astronaut, faces, steps=steps, in_clip=True), expected)
