@@ -9,7 +9,7 @@ from auramask_rt.cli import options
 from auramask_rt.cli.frameworks import prepare_export
 from auramask_rt.cli.terminal import echo, printable
 from auramask_rt.export.standalone.settings import StandaloneSettings
-from auramask_rt.runtime.models.metadata import Precision
+from auramask_rt.runtime.models.metadata import PRECISIONS, Precision
 from auramask_rt.runtime.options import DEFAULT_EFFORT, EFFORTS
 from auramask_rt.runtime.protector import Protector
 
@@ -29,8 +29,8 @@ STANDALONE_ONLY = ("effort", "strength", "allow_no_face", "max_area", "triton")
 )
 @click.option(
     "--precision",
-    type=click.Choice(["fp32", "fp16"]),
-    help="Of the networks.  [default: fp16; for a standalone file fp32, and an fp16 engine]",
+    type=click.Choice(PRECISIONS),
+    help="Of the networks. int8 is for a standalone file on a CPU.  [default: fp16; standalone: fp32, fp16 engine]",
 )
 @click.option("--engine/--no-engine", default=True, help="Build a TensorRT engine too.")
 @click.option(
@@ -73,13 +73,16 @@ def fuse(
     given = [name for name in STANDALONE_ONLY if context.get_parameter_source(name) != ParameterSource.DEFAULT]
     if given and not standalone:
         raise click.UsageError(f"--{given[0].replace('_', '-')} needs --standalone")
+    if precision == "int8" and not standalone:
+        raise click.UsageError("--precision int8 needs --standalone")
     prepare_export(from_keras=False)
     with Protector(defense, look=look, effort=effort, strength=strength, backend="onnxruntime") as protector:
         name = f"{protector.defense.stem}-{protector.look.name}-{size[0]}x{size[1]}"
         if standalone:
             settings = StandaloneSettings(size, max_faces, max_area, allow_no_face, precision or "fp32")
             output = output or Path(f"{name}-standalone.onnx")
-            lines = _standalone(protector, settings, output, (precision or "fp16") if engine else None, triton)
+            for_engine: Precision = "fp32" if precision == "fp32" else "fp16"
+            lines = _standalone(protector, settings, output, for_engine if engine else None, triton)
         else:
             lines = _fused(protector, size, output or Path(f"{name}.onnx"), max_faces, precision or "fp16", engine)
     echo("\n".join(lines))

@@ -4,7 +4,7 @@ import pytest
 
 from auramask_rt import LOOKS, AurartError, Live, Protector
 from auramask_rt.evaluate.quality.measures import output_psnr
-from auramask_rt.export.graphs.looks import apply_look
+from auramask_rt.export.graphs.looks import apply_look, as_picture
 from auramask_rt.export.graphs.tensor import Graph
 from auramask_rt.runtime.errors import is_installed
 from auramask_rt.runtime.looks import load_look
@@ -22,7 +22,8 @@ def fused(tmp_path_factory):
 @pytest.mark.parametrize("name", LOOKS)
 def test_each_look_in_a_graph_is_the_runtimes(astronaut, name):
     graph, picture = Graph(), astronaut[::4, ::5]
-    model = graph.model(filtered=apply_look(graph.input("pixels", np.float32, (1, *picture.shape)), load_look(name)))
+    planes = graph.input("pixels", np.float32, (1, *picture.shape)).transpose(0, 3, 1, 2)
+    model = graph.model(filtered=as_picture(apply_look(planes, load_look(name))))
     (result,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"pixels": np.float32(picture[None])})
     assert difference(result[0], load_look(name)(picture)).mean() < 0.5
 

@@ -56,7 +56,7 @@ def network_fields(network: onnx.ModelProto, metadata: Metadata, crops: Tensor, 
 
 
 def changed_pixels(frame: Tensor, places: Points, fields: Tensor, alignment: Alignment) -> Tensor:
-    """Return the frame's levels at `places` [rows, columns] once all faces are changed, as [1, rows, columns, 3].
+    """Return the frame's levels at `places` [rows, columns] once all faces are changed, as [1, 3, rows, columns].
 
     Args:
         frame: planes of [1, 3, height, width].
@@ -68,4 +68,4 @@ def changed_pixels(frame: Tensor, places: Points, fields: Tensor, alignment: Ali
     fields = fields.apply("Conv", np.tile(sharpening, (count, 1, 1, 1)), group=count, pads=[SHARPENING_REACH] * 4)
     across, down, gain, *offset = sample(fields, alignment.to_crop(places), padding="zeros").sum(0)
     pixels = ops.to_levels(sample(frame, (Points(across, down) + places)[None], "bicubic")) * (gain + 1)
-    return ops.to_levels(pixels + offset[0] * 255 if offset else pixels).transpose(0, 2, 3, 1)
+    return ops.to_levels(pixels + offset[0] * 255 if offset else pixels)

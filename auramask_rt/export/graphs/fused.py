@@ -6,7 +6,7 @@ import onnx
 from auramask_rt.export.graphs import ops
 from auramask_rt.export.graphs.faces import Alignment, changed_pixels, network_fields
 from auramask_rt.export.graphs.geometry import Points, sample_each
-from auramask_rt.export.graphs.looks import apply_look
+from auramask_rt.export.graphs.looks import apply_look, as_picture
 from auramask_rt.export.graphs.tensor import Graph, Tensor
 from auramask_rt.runtime.defenses import fused
 from auramask_rt.runtime.defenses.fused import FACE_PIXELS, SWITCH_PIXELS, FusedDefense
@@ -33,7 +33,7 @@ def fused_graph(network: onnx.ModelProto, metadata: Metadata) -> onnx.ModelProto
     fields = network_fields(network, metadata, _crops(frame, alignment, spread[0]), faces[:, fused.KEY])
     changed = changed_pixels(frame, Points.of_pixels(height, width), fields * strength[0, :, None], alignment)
     finished = changed + switch * (apply_look(changed, load_look(metadata.look)) - changed)
-    return graph.model(**{OUTPUT_NAME: finished.astype(np.uint8)})
+    return graph.model(**{OUTPUT_NAME: as_picture(finished)})
 
 
 def _crops(frame: Tensor, alignment: Alignment, spread: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from auramask_rt.evaluate.quality.measures import output_psnr
 from auramask_rt.export.faces import sample_frame
+from auramask_rt.export.fused import LOWEST_PSNR
 from auramask_rt.export.standalone.pyramid import full_size_pixels
 from auramask_rt.export.standalone.settings import StandaloneSettings
 from auramask_rt.runtime.backends.base import Backend
@@ -43,9 +44,10 @@ def compare_with_runtime(backend: Backend, protector: Protector, settings: Stand
     frame[side:] = frame[:, side:] = empty_level = 128
     empty = np.full_like(frame, empty_level)
     result, faceless = (backend.run({"image": each[None], "key": TEST_KEY[None]}) for each in (frame, empty))
-    expected_faceless = protector.look(empty) if settings.allow_no_face else np.zeros_like(empty)
-    if np.abs(faceless["protected"][0] - expected_faceless.astype(np.float32)).mean() > settings.allow_no_face * 2:
-        raise AurartError("It gets a frame with no face wrong.")
+    if not settings.allow_no_face and faceless["protected"].any():
+        raise AurartError("It lets a frame with no face through.")
+    if settings.allow_no_face and output_psnr(faceless["protected"][0], protector.look(empty)) < LOWEST_PSNR:
+        raise AurartError("It gives a frame with no face another look than the runtime does.")
     faces = protector.detector(frame, full_size_pixels(protector.effort))[:1]
     if not faces or overlaps(faces[0].box[None], result["boxes"][0]).max() < LEAST_OVERLAP:
         raise AurartError("It does not find the test face where the runtime does.")

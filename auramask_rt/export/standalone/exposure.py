@@ -1,6 +1,5 @@
 """What `runtime.faces.exposure` does to dark and faint pictures, for a batch of planes [N, 3, height, width]."""
 
-
 from auramask_rt.export.graphs import ops
 from auramask_rt.export.graphs.tensor import Tensor
 from auramask_rt.export.standalone.filters import filtered

@@ -6,7 +6,7 @@ import onnx
 from auramask_rt.export.graphs import ops
 from auramask_rt.export.graphs.faces import CROP_MIDDLE, Alignment, changed_pixels, network_fields
 from auramask_rt.export.graphs.geometry import Points
-from auramask_rt.export.graphs.looks import apply_look
+from auramask_rt.export.graphs.looks import apply_look, as_picture
 from auramask_rt.export.graphs.tensor import Graph, Tensor
 from auramask_rt.export.standalone.filters import blurring, filtered
 from auramask_rt.export.standalone.fitting import fit_fields
@@ -44,12 +44,12 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     keys = _keys(key, is_confident, alignment.centre.x[:, 0, 0] / width)
     fields = _fields(protector, networks, pyramid, alignment, keys) * is_face.astype(np.float32)[:, None, None, None]
     tiles = Tiles(settings.size, settings.area, fields, alignment)
-    changed = tiles.paste(image, changed_pixels(frame, tiles.places, fields, alignment))
+    changed = tiles.paste(frame, changed_pixels(frame, tiles.places, fields, alignment))
 
     blank = proposals.overflow | tiles.overflow | ((all_scores > 0).astype(np.float32).sum() > settings.max_faces)
     blank = blank if settings.allow_no_face else blank | ~is_confident[0]
     model = graph.model(
-        protected=apply_look(changed, protector.look, ops.where(blank, 0, 1)).astype(np.uint8),
+        protected=as_picture(apply_look(changed, protector.look) * ops.where(blank, 0, 1)),
         boxes=ops.where(is_face[:, None], ops.take(faces.boxes, slots), 0)[None],
         scores=scores[None],
     )

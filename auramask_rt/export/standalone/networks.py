@@ -22,9 +22,10 @@ class Networks:
 
     @classmethod
     def of(cls, protector: Protector, precision: Precision) -> "Networks":
-        """Load the networks that `protector` runs, to compute in `precision`."""
-        files = protector.detector.files
-        graphs = [load_graph(path) for path in (files[-1], files[0], protector.defense)]
-        # TensorRT refuses the proposal detector's unsigned INT8 ranges, and OpenVINO has got signed ones wrong.
-        graphs = [dequantised(graphs[0]), *graphs[1:], load_graph(gradient_path(BUNDLED_RECOGNISER))]
+        """Load the networks that `protector` runs, to compute in `precision`. INT8 is for the proposer alone."""
+        files, gradient = protector.detector.files, gradient_path(BUNDLED_RECOGNISER)
+        graphs = [load_graph(path) for path in (files[-1], files[0], protector.defense, gradient)]
+        if precision != "int8":
+            # TensorRT refuses the proposal detector's unsigned INT8 ranges, and OpenVINO has got signed ones wrong.
+            graphs[0] = dequantised(graphs[0])
         return cls(*(map(half_precision, graphs) if precision == "fp16" else graphs))

@@ -57,8 +57,9 @@ def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettin
 
 
 def _cell_table(pyramid: Pyramid, settings: DetectorSettings) -> tuple[np.ndarray, ...]:
-    """For each cell: the factor and the offset to the frame, the search, the least score and size that count, and
-    the score from which another search's proposal makes this cell's needless. Below it, refinement decides.
+    """For each cell: the factor and the offset to the frame, its search, and the least score and size that count.
+
+    The last array has the score from which another search's proposal displaces the cell. Below it, both are refined.
     """
     x, y, strides = cell_origins(*pyramid.sheet.shape[2:])
     x, y = x + strides / 2, y + strides / 2

@@ -47,9 +47,10 @@ class Tiles:
         self._runs = firsts[:, None] + (down * width + across)[:: self._run] // self._run
 
     def paste(self, frame: Tensor, pixels: Tensor) -> Tensor:
-        """Return `frame` [1, height, width, 3] with `pixels` [1, tiles, pixels, 3] at the tiles' places."""
-        frame_runs, runs = (each.reshape(-1, self._run * 3) for each in (frame, pixels))
-        return frame_runs.apply("ScatterND", self._runs.reshape(-1, 1), runs).reshape(*frame.shape)
+        """Return `frame` [1, 3, height, width] with `pixels` [1, 3, tiles, pixels] at the tiles' places."""
+        frame_runs, runs = (each.reshape(-1, self._run) for each in (frame, pixels))
+        indices = self._runs.reshape(-1) + np.arange(3)[:, None] * (len(frame_runs) // 3)
+        return frame_runs.apply("ScatterND", indices.reshape(-1, 1), runs).reshape(*frame.shape)
 
 
 def _touched(middles: Points, side: int, fields: Tensor, alignment: Alignment) -> Tensor:
