@@ -73,13 +73,20 @@ def compare_detection(protector, scenes):
         # With no confident face, `apply` changes nothing.
         faces = faces if any(map(protector.detector.is_confident, faces)) else []
         result = default(frame)
-        box_sets = roomy(frame)["boxes"], result["boxes"], scenes[path][0] * len(photo) / len(original)
+        # A larger crowd is blanked whatever is found in it.
+        has_room = len(faces) <= CROWD
+        box_sets = (
+            (roomy(frame) if has_room else result)["boxes"],
+            result["boxes"],
+            scenes[path][0] * len(photo) / len(original),
+        )
         passed, fits = bool(result["protected"].any()), 0 < len(faces) <= StandaloneSettings.max_faces
         counts = Counter(passed=int(passed), fits=int(fits), both=int(fits and passed))
         for face in (each for each in faces if each.size >= SMALLEST):
             found, changed, is_real = ((overlaps(face.box[None], each) >= SAME_FACE_OVERLAP).any() for each in box_sets)
             for kind in compress(KINDS, (protector.detector.is_confident(face), is_real, True)):
-                counts.update({kind: 1, (kind, "found"): int(found), (kind, "bare"): int(passed and not changed)})
+                counts.update({kind: int(has_room), (kind, "found"): int(has_room and found)})
+                counts[kind, "bare"] += passed and not changed
         return counts
 
     counts = sum(parallel_map(count, list(scenes)), Counter())
@@ -87,7 +94,7 @@ def compare_detection(protector, scenes):
     for kind in KINDS:
         total, found = counts[kind], counts[kind, "found"]
         click.echo(
-            f"  {kind}: {found} of {total} ({found / max(total, 1):.1%}) found with --max-faces {CROWD}; "
+            f"  {kind}: {found} of {total} ({found / max(total, 1):.1%}) found in scenes of up to {CROWD}; "
             f"{counts[kind, 'bare']} bare in a frame that the default file lets through"
         )
     click.echo(

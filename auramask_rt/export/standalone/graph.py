@@ -34,7 +34,7 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     frame = image.transpose(0, 3, 1, 2)
 
     pyramid = Pyramid(frame, protector.effort)
-    proposals = propose(networks.proposer, pyramid, thresholds, settings.max_proposals)
+    proposals = propose(networks.proposer, pyramid, thresholds, settings.max_faces)
     faces = refine(networks.refiner, pyramid, proposals.detections, thresholds)
     all_scores = kept_scores(faces, proposals.searches, thresholds)
     scores, slots = ops.top_k(all_scores, settings.max_faces)

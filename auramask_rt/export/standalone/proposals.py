@@ -1,6 +1,7 @@
 """The detector's first stage in a graph: a fixed number of proposals from the pyramid's sheet."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import onnx
@@ -20,6 +21,8 @@ from auramask_rt.runtime.faces.turns import COARSE_PROPOSAL_SCORE, SETTLED_SCORE
 # A search from half size underrates small faces. Every slot is refined, full or not, so spare ones then take upright
 # proposals down to this share of the least score.
 SPARE_SHARE = 0.25
+# A face may be proposed by two searches, and false proposals grow with the area that is searched.
+SLOTS_PER_FACE, SPARE_SLOTS, PIXELS_PER_SPARE_SLOT = 2, 4, 250_000
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,9 @@ class Proposals:
     """Whether there were more, any of which may be a face."""
 
 
-def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettings, count: int) -> Proposals:
-    """Search the sheet, and merge its cells as `merge_proposals` does, for `count` rounds."""
+def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettings, max_faces: int) -> Proposals:
+    """Search the sheet, and merge its cells as `merge_proposals` does, into enough proposals for `max_faces`."""
+    count = SLOTS_PER_FACE * max_faces + SPARE_SLOTS + prod(pyramid.sheet.shape[2:]) // PIXELS_PER_SPARE_SLOT
     cells = detect_cells("proposer", network, brightened(pyramid.sheet, pyramid.levels[-1]))
     factors, offsets, searches, least_scores, least_sizes, settling_scores = _cell_table(pyramid, settings)
     weights = vote_weights(cells.scores, cells.sizes)

@@ -32,11 +32,6 @@ class StandaloneSettings:
         width, height = self.size
         return self.max_area or min(max(SQUARE_SHARE * min(self.size) ** 2, LEAST_PIXELS) / (width * height), 1)
 
-    @property
-    def max_proposals(self) -> int:
-        """How many proposals are refined. Some turn out to be no faces, so there is room for more than `max_faces`."""
-        return 2 * self.max_faces + 2
-
     def to_json(self, **facts: Any) -> str:
         """Return the file's metadata: these settings, and further `facts`."""
         fields = asdict(self) | {"max_area": round(self.area, 3)}
