@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -101,6 +102,17 @@ def test_the_test_input_gives_the_expected_result_on_openvino_too(exported, defa
     pytest.importorskip("openvino")
     with open_backend(exported, "openvino") as backend:
         assert output_psnr(backend.run({"image": frame[None], "key": key[None]})["protected"][0], expected) > 45
+
+
+def test_a_library_that_drops_to_16_bits_gives_a_blank_frame(plain, head):
+    pytest.importorskip("openvino")
+    from auramask_rt.runtime.backends.openvino import openvino
+
+    core, graph = openvino.Core(), standalone_graph(plain, StandaloneSettings((160, 160), 1, allow_no_face=True))
+    model = core.compile_model(core.read_model(graph.SerializeToString()), "CPU", {"INFERENCE_PRECISION_HINT": "bf16"})
+    protected = model({"image": frame_of(head, size=(160, 160))[None], "key": TEST_KEY[None]})["protected"]
+    # A processor with no BF16 stays in FP32.
+    assert protected.any() == (model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32)
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
@@ -207,8 +219,11 @@ def test_a_frame_that_is_searched_from_half_size_comes_out_as_from_the_runtime(p
     ],
     ids=["fp16", "int8", "face-base"],
 )
-def test_other_choices_pass_the_check_against_the_runtime(tmp_path, flags):
+def test_other_choices_pass_the_check_and_replace_an_earlier_export(exported, tmp_path, flags):
+    for earlier in exported.parent.glob("frame.*"):
+        shutil.copy(earlier, tmp_path)
     assert "agrees with the runtime" in aurart(*QUICK, *flags, "-o", tmp_path / "frame.onnx").stdout
+    assert Image.open(tmp_path / "frame.test-expected.png").size == (160, 128)
 
 
 def test_a_graph_that_leaves_the_face_bare_is_not_written(tmp_path, monkeypatch):
@@ -219,14 +234,10 @@ def test_a_graph_that_leaves_the_face_bare_is_not_written(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("name", ["frame.onnx", "frame.test-input.png"])
-def test_only_an_earlier_export_is_replaced(tmp_path, name):
+def test_another_programs_file_is_not_replaced(tmp_path, name):
     (tmp_path / name).write_text("mine")
     assert f"{name}: exists and is not" in aurart(*QUICK, "-o", tmp_path / "frame.onnx").stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_an_export_can_be_repeated(tmp_path):
-    assert [aurart(*QUICK, "-o", tmp_path / "frame.onnx").exit_code for _ in range(2)] == [0, 0]
 
 
 def test_misuse_is_explained(exported, tmp_path):

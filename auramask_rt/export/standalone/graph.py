@@ -5,7 +5,7 @@ import onnx
 
 from auramask_rt.export.graphs import ops
 from auramask_rt.export.graphs.faces import CROP_MIDDLE, Alignment, changed_pixels, network_fields
-from auramask_rt.export.graphs.geometry import Points
+from auramask_rt.export.graphs.geometry import Points, sample
 from auramask_rt.export.graphs.looks import apply_look, as_picture
 from auramask_rt.export.graphs.tensor import Graph, Tensor
 from auramask_rt.export.standalone.filters import blurring, filtered
@@ -36,7 +36,8 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     pyramid = Pyramid(frame, protector.effort)
     proposals = propose(networks.proposer, pyramid, thresholds, settings.max_faces)
     faces = refine(networks.refiner, pyramid, proposals.detections, thresholds)
-    all_scores = kept_scores(faces, proposals.searches, thresholds)
+    inexact = _has_inexact_coordinates(key)
+    all_scores = ops.where(inexact, 0, kept_scores(faces, proposals.searches, thresholds))
     scores, slots = ops.top_k(all_scores, settings.max_faces)
     is_face, is_confident = scores > 0, scores >= thresholds.confident_score
 
@@ -46,7 +47,8 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     tiles = Tiles(settings.size, settings.area, fields, alignment)
     changed = tiles.paste(frame, changed_pixels(frame, tiles.places, fields, alignment))
 
-    blank = proposals.overflow | tiles.overflow | ((all_scores > 0).astype(np.float32).sum() > settings.max_faces)
+    too_many = (all_scores > 0).astype(np.float32).sum() > settings.max_faces
+    blank = too_many | proposals.overflow | tiles.overflow | inexact
     blank = blank if settings.allow_no_face else blank | ~is_confident[0]
     model = graph.model(
         protected=as_picture(apply_look(changed, protector.look) * ops.where(blank, 0, 1)),
@@ -57,6 +59,17 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     facts |= {"confident_score": thresholds.confident_score, "targets": metadata.targets}
     onnx.helper.set_model_props(model, {METADATA_KEY: settings.to_json(**facts)})
     return model
+
+
+def _has_inexact_coordinates(key: Tensor) -> Tensor:
+    """Tell whether the library has lowered the graph to 16 bits, as OpenVINO does unasked on some processors.
+
+    The change would then land pixels away. So a ramp far along a line is read at places that can't be known ahead.
+    """
+    start, length = 1700, 2000
+    ramp = key.graph.tensor(np.clip(np.arange(length) - start, 0.0, 255).reshape(1, 1, 1, length))
+    read = sample(ramp, Points(key + start, key * 0)[None])
+    return abs(read - key).max() > 0.1
 
 
 def _aligned(landmarks: Points) -> Alignment:

@@ -40,9 +40,11 @@ def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettin
     """Search the sheet, and merge its cells as `merge_proposals` does, into enough proposals for `max_faces`."""
     count = SLOTS_PER_FACE * max_faces + SPARE_SLOTS + prod(pyramid.sheet.shape[2:]) // PIXELS_PER_SPARE_SLOT
     cells = detect_cells("proposer", network, brightened(pyramid.sheet, pyramid.levels[-1]))
-    factors, offsets, searches, least_scores, least_sizes, settling_scores = _cell_table(pyramid, settings)
+    factors, offsets, searches, least_scores, least_sizes, most_scores, settling_scores = _cell_table(pyramid, settings)
     weights = vote_weights(cells.scores, cells.sizes)
-    waiting = ops.where((cells.scores >= least_scores) & (cells.sizes >= least_sizes), cells.scores, 0)
+    waiting = ops.where(
+        (cells.scores >= least_scores) & (cells.sizes >= least_sizes), ops.minimum(cells.scores, most_scores), 0
+    )
     cells = cells.moved(Points(factors.real, factors.imag), Points(offsets.real, offsets.imag))
     boxes, rounds = cells.boxes, []
     for _ in range(count):
@@ -63,7 +65,7 @@ def propose(network: onnx.ModelProto, pyramid: Pyramid, settings: DetectorSettin
 def _cell_table(pyramid: Pyramid, settings: DetectorSettings) -> tuple[np.ndarray, ...]:
     """For each cell: the factor and the offset to the frame, its search, and the least score and size that count.
 
-    The last array has the score from which another search's proposal displaces the cell. Below it, both are refined.
+    Then come its highest score, and the score from which another search's proposal displaces it unrefined.
     """
     x, y, strides = cell_origins(*pyramid.sheet.shape[2:])
     x, y = x + strides / 2, y + strides / 2
@@ -79,6 +81,8 @@ def _cell_table(pyramid: Pyramid, settings: DetectorSettings) -> tuple[np.ndarra
             each.search,
             max(settings.proposal_score, COARSE_PROPOSAL_SCORE) if each.search else least_upright,
             SMALLEST_WHEN_HALVED * (each.level > pyramid.first_levels[each.search]),
+            # A clear face goes to the upright search, whose landmarks are more exact than a faint copy's.
+            settings.upright_score - 0.01 if SEARCHES[each.search][1] else 1,
             SETTLED_SCORE if not each.search or SEARCHES[each.search] == UPSIDE_DOWN else settings.upright_score,
         )
         for each in pyramid.panels
