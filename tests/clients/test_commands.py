@@ -19,7 +19,8 @@ def run(request):
 
 
 def test_a_jpeg_is_written_once_and_never_replaced(run, standalone, astronaut, tmp_path):
-    assert "faces found: 1" in run(standalone, COLLINS, output := tmp_path / "out.JPG")
+    output = tmp_path / "out.JPG"
+    assert "faces found: 1" in run(standalone, COLLINS, output)
     with Image.open(output) as written:
         assert {marker for marker, _ in written.applist} <= {"APP0"}
     assert_protected(astronaut, decoded(content := output.read_bytes()), faces=1)
