@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from auramask_rt.evaluate.quality.measures import output_psnr
+from auramask_rt.export.graphs import ops
 from auramask_rt.export.graphs.tensor import Graph
 from auramask_rt.export.standalone import graph as assembly
 from auramask_rt.export.standalone import proposals
@@ -104,15 +105,25 @@ def test_the_test_input_gives_the_expected_result_on_openvino_too(exported, defa
         assert output_psnr(backend.run({"image": frame[None], "key": key[None]})["protected"][0], expected) > 45
 
 
-def test_a_library_that_drops_to_16_bits_gives_a_blank_frame(plain, head):
+def test_a_library_that_drops_to_16_bits_never_shows_a_bare_face(plain, head):
     pytest.importorskip("openvino")
     from auramask_rt.runtime.backends.openvino import openvino
 
     core, graph = openvino.Core(), standalone_graph(plain, StandaloneSettings((160, 160), 1, allow_no_face=True))
     model = core.compile_model(core.read_model(graph.SerializeToString()), "CPU", {"INFERENCE_PRECISION_HINT": "bf16"})
-    protected = model({"image": frame_of(head, size=(160, 160))[None], "key": TEST_KEY[None]})["protected"]
-    # A processor with no BF16 stays in FP32.
-    assert protected.any() == (model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32)
+    frame = frame_of(head, size=(160, 160))
+    output = model({"image": frame[None], "key": TEST_KEY[None]})["protected"][0]
+    # It depends on the processor whether OpenVINO lowers the coordinates too, which blanks the frame.
+    assert still_match(plain, frame, output) == [False]
+
+
+def test_coordinates_that_are_rounded_as_in_16_bits_blank_the_frame(plain, head, monkeypatch):
+    exact = assembly.sample
+    monkeypatch.setattr(assembly, "sample", lambda line, at: exact(line, at.map(lambda each: ops.rint(each / 8) * 8)))
+    run = runner(standalone_graph(plain, StandaloneSettings((160, 160), 1, allow_no_face=True)))
+    output, _, scores = run(frame_of(head, size=(160, 160)))
+    assert not output.any()
+    assert not scores.any()
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
@@ -142,6 +153,7 @@ def test_a_frame_with_no_face_or_too_many_is_blank(default, head, count):
 
 def test_a_frame_is_blank_if_a_proposal_could_not_be_refined(plain, head, monkeypatch):
     monkeypatch.setattr(proposals, "SPARE_SLOTS", -2)  # which leaves one slot for each of two faces
+    monkeypatch.setattr(assembly, "TENTATIVE_SLOTS", 0)
     output, _, scores = runner(standalone_graph(plain, StandaloneSettings(SIZE)))(frame_of(head, head, head))
     assert scores.all()
     assert not output.any()
@@ -156,6 +168,16 @@ def test_a_tentative_face_is_never_let_through_bare(plain, head, monkeypatch, al
     assert np.array_equal(run(empty)[0], empty * allow_no_face)
     assert (output := run(frame)[0]).any() == allow_no_face
     assert still_match(plain, frame, output) == [False]
+
+
+@pytest.mark.parametrize("tentative", [1, 2])
+def test_one_tentative_face_beyond_the_limit_is_changed_and_two_blank_the_frame(plain, head, monkeypatch, tentative):
+    monkeypatch.setattr(plain.detector, "settings", replace(plain.detector.settings, confident_score=1))
+    run = runner(standalone_graph(plain, StandaloneSettings(SIZE, 1, allow_no_face=True)))
+    monkeypatch.undo()
+    output = run(frame := frame_of(*[head] * (1 + tentative)))[0]
+    assert output.any() == (tentative == 1)
+    assert still_match(plain, frame, output) == [False] * (1 + tentative)
 
 
 def test_each_key_and_each_face_gets_a_change_of_its_own(default, protector, head):

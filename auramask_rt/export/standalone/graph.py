@@ -24,6 +24,9 @@ from auramask_rt.runtime.models.metadata import METADATA_KEY
 from auramask_rt.runtime.options import EFFORTS
 from auramask_rt.runtime.protector import Protector
 
+# Without a slot to spare, one false positive would blank a frame that has just as many faces as it may.
+TENTATIVE_SLOTS = 1
+
 
 def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx.ModelProto:
     """Build the graph that does to a frame what `protector` does, with its models, look, strength and effort."""
@@ -38,7 +41,7 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     faces = refine(networks.refiner, pyramid, proposals.detections, thresholds)
     inexact = _has_inexact_coordinates(key)
     all_scores = ops.where(inexact, 0, kept_scores(faces, proposals.searches, thresholds))
-    scores, slots = ops.top_k(all_scores, settings.max_faces)
+    scores, slots = ops.top_k(all_scores, settings.max_faces + TENTATIVE_SLOTS)
     is_face, is_confident = scores > 0, scores >= thresholds.confident_score
 
     alignment = _aligned(faces.landmarks.map(lambda each: ops.take(each, slots, axis=1)))
@@ -47,13 +50,14 @@ def standalone_graph(protector: Protector, settings: StandaloneSettings) -> onnx
     tiles = Tiles(settings.size, settings.area, fields, alignment)
     changed = tiles.paste(frame, changed_pixels(frame, tiles.places, fields, alignment))
 
-    too_many = (all_scores > 0).astype(np.float32).sum() > settings.max_faces
+    confident, found = (each.astype(np.float32).sum() for each in (is_confident, all_scores > 0))
+    too_many = (confident > settings.max_faces) | (found > len(scores))
     blank = too_many | proposals.overflow | tiles.overflow | inexact
     blank = blank if settings.allow_no_face else blank | ~is_confident[0]
     model = graph.model(
         protected=as_picture(apply_look(changed, protector.look) * ops.where(blank, 0, 1)),
-        boxes=ops.where(is_face[:, None], ops.take(faces.boxes, slots), 0)[None],
-        scores=scores[None],
+        boxes=ops.where(is_face[:, None], ops.take(faces.boxes, slots), 0)[None, : settings.max_faces],
+        scores=scores[None, : settings.max_faces],
     )
     facts = {"look": protector.look.name, "effort": protector.effort, "strength": protector.strength}
     facts |= {"confident_score": thresholds.confident_score, "targets": metadata.targets}

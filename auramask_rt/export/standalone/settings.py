@@ -18,7 +18,7 @@ class StandaloneSettings:
     size: tuple[int, int]
     """The width and height of every frame."""
     max_faces: int = 2
-    """A frame with more detections, confident or tentative, comes out blank."""
+    """A frame with more faces comes out blank. There is room for one tentative detection beyond them."""
     max_area: float | None = None
     """A frame whose faces cover more than this share of it comes out blank. None allows one as tall as the frame."""
     allow_no_face: bool = False
