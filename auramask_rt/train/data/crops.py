@@ -35,9 +35,9 @@ class FaceCrops:
         embeddings = parallel_map(lambda at: recogniser.embed(recogniser.crop(self.pixels[at], CROP_TEMPLATE)), indices)
         return np.array(list(tracked(embeddings, f"Embedding with {recogniser.name}", len(indices))))
 
-    def embed_sample(self, recogniser: Recogniser, count: int) -> np.ndarray:
-        """Embed up to `count` of the faces, which are the same ones for every recogniser."""
-        return self.embed(recogniser, np.random.default_rng(0).permutation(len(self.pixels))[:count])
+    def sample(self, count: int) -> np.ndarray:
+        """Return the indices of up to `count` of the faces, which are the same ones at every call."""
+        return np.random.default_rng(0).permutation(len(self.pixels))[:count]
 
 
 def load_crops(data: list[Path], detector: Detector, run: RunFolder) -> FaceCrops:

@@ -23,7 +23,7 @@ class FaceBatches:
     def __init__(self, crops: FaceCrops, targets: list[Target], recipe: AnyFaceRecipe) -> None:
         self.paths, self._crops, self._targets, self._recipe = crops.paths, crops, targets, recipe
         for target in targets:
-            target.calibrate(crops.embed_sample(target.recogniser, CALIBRATION_FACES))
+            target.calibrate(crops.embed(target.recogniser, crops.sample(CALIBRATION_FACES)))
 
     def draw(self, pool: np.ndarray, random: np.random.Generator) -> Batch:
         """Draw a batch from the crops whose indices are in `pool`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from auramask_rt.evaluate.judges.loading import open_recogniser
 from auramask_rt.runtime.errors import AurartError
+from auramask_rt.runtime.faces.alignment import INNER_COLUMNS, INNER_ROWS
 from auramask_rt.runtime.faces.detector import Detector
 from auramask_rt.train.data.crops import load_crops
 from auramask_rt.train.devices import placed
@@ -40,7 +41,9 @@ def train_recogniser(recipe: RecogniserRecipe, output: Path) -> None:
 def _lesson(student: keras.Model, recipe: RecogniserRecipe, run: RunFolder) -> LiveLabels | StoredLabels:
     teachers = [open_recogniser(source) for source in recipe.teachers]
     crops = load_crops(recipe.data, Detector(recipe.detector), run)
-    labeller = Labeller([crops.embed_sample(each, PCA_FACES) for each in teachers], list(recipe.teachers.values()))
+    sample = crops.sample(PCA_FACES)
+    start = _embedded(student, crops.pixels[sample]) if recipe.start_from else None
+    labeller = Labeller([crops.embed(each, sample) for each in teachers], list(recipe.teachers.values()), start)
     if recipe.live_teachers:
         return LiveLabels(student, list(map(Target, teachers)), labeller, crops, recipe)
 
@@ -50,6 +53,10 @@ def _lesson(student: keras.Model, recipe: RecogniserRecipe, run: RunFolder) -> L
     return StoredLabels(
         crops, run.cached("labels", [*(each.path for each in teachers), *crops.paths], label_all), recipe.batch_size
     )
+
+
+def _embedded(student: keras.Model, crops: np.ndarray) -> np.ndarray:
+    return np.asarray(student.predict(crops[:, INNER_ROWS, INNER_COLUMNS] / np.float32(255), verbose=0), np.float32)
 
 
 def load_recogniser(path: Path) -> keras.Model:

@@ -24,6 +24,14 @@ def test_a_student_comes_nearer_to_its_teacher(tmp_path, live_teachers):
     assert np.mean(losses[-4:]) < losses[0] - 0.3
 
 
+def test_a_student_that_goes_on_with_other_faces_keeps_its_axes(tmp_path):
+    recipe = {"data": [str(SAMPLES)], "teachers": {"bundled": 1}, "start_from": str(STORED)}
+    (tmp_path / "r.json").write_text(json.dumps(recipe | {"batch_size": 8, "steps": 1}))
+    assert aurart("recogniser", "train", tmp_path / "r.json", "-o", tmp_path / "r.keras").exit_code == 0
+    # Two faces have one principal component. Unrotated, it is the first axis, and the loss is about 1.
+    assert logged(tmp_path / "r.run")["training/loss"][0] < 0.7
+
+
 def test_the_written_backward_pass_is_tensorflows(tmp_path):
     network, random = load_recogniser(STORED), np.random.default_rng(0)
     image, direction = (
