@@ -28,7 +28,7 @@ CALIBRATION_PHOTOS, CALIBRATION_SIZE = 64, (320, 256)
 # Chosen for the bundled weights on their held-out scenes. They are a fair start for others from the same recipe.
 TUNED_SETTINGS = DetectorSettings(
     proposal_score=0.4,
-    tentative_score=0.52,
+    tentative_score=0.56,
     confident_score=0.88,
     upright_score=0.95,
     nested_score=0.8,
