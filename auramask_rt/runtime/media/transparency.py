@@ -62,7 +62,7 @@ def best_background(layers: Sequence[Layer]) -> int:
         for pixels, alpha in layers:
             view = flattened(pixels, alpha, background)
             faces += sum(face.score >= detector.confident_score for face in detector(view))
-            contrast += cv2.meanStdDev(view, mask=alpha)[1].mean()
+            contrast += float(cv2.meanStdDev(view, mask=alpha)[1].mean())
         return faces, contrast * (1.25 if background == WHITE else 1)
 
     return max((WHITE, BLACK, GREY), key=merit)
@@ -82,7 +82,7 @@ def _is_mostly_solid_colour(layers: Sequence[Layer]) -> bool:
     for pixels, alpha in layers:
         inside = cv2.erode((alpha >= 255 - FAINT_LEVELS).view(np.uint8), np.ones((3, 3)))
         solid, visible = solid + cv2.countNonZero(inside), visible + int(np.count_nonzero(alpha > FAINT_LEVELS))
-        spread = max(spread, cv2.meanStdDev(pixels, mask=inside)[1].max())
+        spread = max(spread, float(cv2.meanStdDev(pixels, mask=inside)[1].max()))
     return solid >= MIN_SOLID_SHARE * visible and spread >= MIN_COLOUR_SPREAD
 
 
