@@ -12,6 +12,7 @@ from auramask_rt.evaluate.verification.conditions import through_jpeg
 from auramask_rt.runtime.defenses.face import small_face_boost
 from auramask_rt.runtime.defenses.fitting import Fitter
 from auramask_rt.runtime.faces.detector import Detector
+from auramask_rt.runtime.faces.face import central_face
 from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.media.photo import read_photo
 from auramask_rt.runtime.models.metadata import Metadata
@@ -103,6 +104,18 @@ def test_the_bundled_defense_moves_a_face_far_for_an_unseen_recogniser(protector
     )
     assert clean @ look > 0.8
     assert clean @ protected < 0.35
+
+
+def test_a_small_face_is_moved_as_far_as_a_large_one_for_an_unseen_recogniser(protector):
+    judge, detector = Recogniser(public_data("models", "esp_mbf.onnx")), Detector(public_data("models", "yunet.onnx"))
+
+    def cosine(photo):
+        face = central_face(detector(photo), photo.shape)
+        return judge.embed_face(photo, face) @ judge.embed_face(through_jpeg(protector.protect(photo).image), face)
+
+    large = [read_photo(path).pixels for path in sorted(public_data("train", "lfw").rglob("*.jpg"))[::170]]
+    small = [cv2.resize(each, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA) for each in large]
+    assert np.mean(list(map(cosine, small))) < np.mean(list(map(cosine, large))) + 0.04
 
 
 @pytest.mark.parametrize(("enlarged", "factor"), [(0.1, 1), (1, 1), (2, 1.2), (8, 1.3)])

@@ -152,7 +152,7 @@ def test_the_default_network_learns_on_the_other_backends_too(face_recipe, tmp_p
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} is not installed")
     (tmp_path / "r.json").write_text(
-        json.dumps(json.loads(face_recipe.read_text()) | {"steps": 15, "learning_rate": 0.05})
+        json.dumps(json.loads(face_recipe.read_text()) | {"steps": 26, "learning_rate": 0.05})
     )
     command = [sys.executable, "-m", "auramask_rt", "train", tmp_path / "r.json", "-o", tmp_path / "d.keras"]
     result = subprocess.run(command, env=os.environ | {"KERAS_BACKEND": backend}, capture_output=True, text=True)

@@ -57,8 +57,8 @@ class Fitting:
     """A face whose middle is darker than this, with white as 1, gets more change, since a gain moves it less."""
     dark_boost: float = 0.3
     """The share more that the darkest faces get, in the goal and in each step."""
-    small_scale: float = 2.6
-    """A face that is enlarged by more than this for its crop, as one of about 40 px is, gets larger steps."""
+    small_scale: float = 1.6
+    """A face that is enlarged by more than this for its crop, as one under 50 px wide is, gets larger steps."""
     most_boost: float = 2.5
     """The most by which they are larger."""
     weights: tuple[float, ...] = (0.65, 2.8, 0.8, 1.5, 0.7, 0.7, 0.4, 0.4)
