@@ -19,8 +19,6 @@ from auramask_rt.runtime.protector import Protector, check_picture
 
 HOLD_SECONDS = 1.0
 BLANK_LEVEL = 64
-# Only so many faces, the largest, get gradient steps. More would cost the stream its frame rate.
-FITTED_FACES = 2
 # A share of a face's size. It is about one pixel of the network's crop, which is less than training jitters by.
 NEAR_ENOUGH = 0.01
 NO_FACE, FACE_LOST, STALLED = "no face found", "a face was lost", "waiting for the next frame"
@@ -120,14 +118,8 @@ class Live:
         return self._render(frame, left, base_image) if left else base_image
 
     def _render(self, frame: np.ndarray, faces: list[Face], base_image: np.ndarray | None = None) -> np.ndarray:
-        protector, faces = self._protector, sorted(faces, key=lambda face: -face.size)
-        fitted, others, steps = faces[:FITTED_FACES], faces[FITTED_FACES:], EFFORTS[protector.effort].live
-        image = protector.render(
-            frame, fitted, [self._key] * len(fitted), steps=steps, base_image=base_image, in_clip=True
-        )
-        return (
-            protector.render(frame, others, [self._key] * len(others), steps=0, base_image=image) if others else image
-        )
+        keys, steps = [self._key] * len(faces), EFFORTS[self._protector.effort].live
+        return self._protector.render(frame, faces, keys, steps=steps, base_image=base_image, in_clip=True)
 
     def _reason_to_hold(self, update: TrackUpdate, now: float) -> str | None:
         present = sum(track.confident for track in update.tracks)

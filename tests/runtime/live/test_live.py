@@ -116,3 +116,10 @@ def test_closing_stops_the_threads(protector, face):
     next(frames)
     frames.close()
     assert set(threading.enumerate()) <= before
+
+
+def test_every_face_of_a_group_gets_its_gradient_steps(protector, face, monkeypatch):
+    fit, steps = Fitter.fit, []
+    monkeypatch.setattr(Fitter, "fit", lambda *each, **named: steps.append(named["steps"]) or fit(*each, **named))
+    assert len(Live(protector).protect(np.hstack([face] * 4)).faces) == 4
+    assert steps == [2] * 4
