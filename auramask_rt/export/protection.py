@@ -56,7 +56,7 @@ def measure_protection(
         matched = float(np.mean(cosines > match_threshold(before, np.arange(len(before)))))
         return Protection(
             judge.name,
-            metadata.was_trained_against(judge.sha256),
+            judge.is_among(metadata.targets),
             float(cosines.mean()),
             matched if len(portraits) >= FEWEST_FOR_A_THRESHOLD else None,
         )

@@ -68,8 +68,7 @@ class Auditor:
             Judge(
                 name=judge.name,
                 # Whatever the defense, `apply` strengthens a photo until the bundled recogniser fails to match it.
-                trained_against=judge.path == BUNDLED_RECOGNISER
-                or protector.backend.metadata.was_trained_against(judge.sha256),
+                trained_against=judge.path == BUNDLED_RECOGNISER or judge.is_among(protector.backend.metadata.targets),
                 threshold=self._comparer.thresholds[judge.name],
                 threshold_is_published=True,
             )

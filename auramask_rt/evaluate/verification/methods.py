@@ -13,6 +13,7 @@ from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.runtime.looks import Look
 from auramask_rt.runtime.media.folders import photos_in
 from auramask_rt.runtime.media.photo import read_photo
+from auramask_rt.runtime.options import EFFORTS
 from auramask_rt.runtime.protector import Protector
 
 
@@ -30,6 +31,8 @@ class Method:
     """False for the baselines: clean photos, and a look alone."""
     targets: dict[str, str] = field(default_factory=dict)
     """The names of the recognisers that it was fitted against, by their SHA-256. Empty where they are not known."""
+    takes_steps: bool = False
+    """Whether gradient steps fit its change to each face."""
     is_stored: bool = False
     """Whether its results were made beforehand, so that it can't be given other pixels."""
     options: dict[str, object] = field(default_factory=dict)
@@ -37,10 +40,10 @@ class Method:
 
     def was_trained_against(self, judge: Recogniser) -> bool | None:
         """Tell whether it was fitted against `judge`. None where that is not known."""
-        # Verification redoes or withholds what the bundled recogniser matches, whatever the defense was trained on.
-        if self.options.get("verify") and judge.path == BUNDLED_RECOGNISER:
+        # The steps and the check use the bundled recogniser, whatever the defense was trained on.
+        if (self.options.get("verify") or self.takes_steps) and judge.path == BUNDLED_RECOGNISER:
             return True
-        return judge.sha256 in self.targets if self.targets or not self.protects else None
+        return judge.is_among(self.targets) if self.protects else False
 
 
 CLEAN = Method("clean", lambda _, image: image, protects=False)
@@ -64,6 +67,7 @@ def defense_methods(protectors: Sequence[Protector]) -> list[Method]:
             look=protector.look,
             strength=protector.strength,
             targets=protector.backend.metadata.targets,
+            takes_steps=protector.backend.defense.takes_steps and EFFORTS[protector.effort].photo > 0,
             options=protector.options,
         )
 

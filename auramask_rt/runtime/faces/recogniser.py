@@ -1,7 +1,7 @@
 """Face recognisers: ONNX files that turn an aligned face into an embedding, whose cosines compare people."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -61,6 +61,13 @@ class Recogniser:
     def sha256(self) -> str:
         """The digest of the file, by which a defense names its targets."""
         return digest(self.path)
+
+    def is_among(self, targets: Mapping[str, str]) -> bool | None:
+        """Tell whether this is one of a defense's `targets`, which are names by digest. None if it names none."""
+        # Each release's bundled recogniser is trained on from the last, so a defense has seen it under any digest.
+        if self.path == BUNDLED_RECOGNISER and BUNDLED_NAME in targets.values():
+            return True
+        return self.sha256 in targets if targets else None
 
     def crop(self, image: np.ndarray, landmarks: np.ndarray, box: np.ndarray | None = None) -> np.ndarray:
         """Cut this recogniser's input out of a picture. Only recognisers that align by the `box` use it."""

@@ -97,10 +97,6 @@ class Metadata:
     """Part of the output for a test pattern, in hexadecimal. A backend must reproduce it before it is used."""
     format_version: int = FORMAT_VERSION
 
-    def was_trained_against(self, sha256: str) -> bool | None:
-        """None for a defense from elsewhere, which does not name its targets."""
-        return sha256 in self.targets if self.targets else None
-
     def to_json(self) -> str:
         """Return the text that files store."""
         return json.dumps(asdict(self))

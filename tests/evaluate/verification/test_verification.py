@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.stats import binomtest, sem
 
-from auramask_rt import AurartError, NoFaceError
+from auramask_rt import AurartError, NoFaceError, Protector
 from auramask_rt.evaluate.reports.report import Distribution, wilson_interval
 from auramask_rt.evaluate.verification.conditions import CONDITIONS
 from auramask_rt.evaluate.verification.evaluator import Evaluator
-from auramask_rt.evaluate.verification.methods import Method
+from auramask_rt.evaluate.verification.methods import Method, defense_methods
 from auramask_rt.evaluate.verification.pairs import read_pairs
 from auramask_rt.evaluate.verification.trials import evaluate
 from auramask_rt.runtime.errors import StillMatchesError
 from auramask_rt.runtime.faces.detector import BUNDLED_DETECTOR, Detector
-from auramask_rt.runtime.faces.recogniser import Recogniser
+from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser
 from auramask_rt.train.targets.pgd import pgd_method
 from tests.helpers import SAMPLES, aurart, public_data, write_recogniser
 
@@ -112,6 +112,17 @@ def test_targets_are_known_by_content_not_name(pairs):
     method = Method("fitted", lambda _, image: image, targets={judges[0].sha256: "b"})
     report = evaluate(read_pairs(pairs), [], judges, Detector(), others=[method])
     assert [judge.trained_against for judge in report.judges] == [True, False]
+
+
+def test_a_defense_that_met_an_earlier_bundled_recogniser_has_met_this_one():
+    method = Method("fitted", lambda _, image: image, targets={"0" * 64: "bundled"})
+    assert method.was_trained_against(Recogniser(BUNDLED_RECOGNISER))
+
+
+@pytest.mark.parametrize(("effort", "expected"), [("fast", False), ("normal", True)])
+def test_gradient_steps_make_the_bundled_recogniser_a_target_of_any_defense(effort, expected):
+    (method,) = defense_methods([Protector("face-base", effort=effort, verify=False)])
+    assert method.was_trained_against(Recogniser(BUNDLED_RECOGNISER)) is expected
 
 
 @pytest.mark.parametrize(
