@@ -21,13 +21,15 @@ from auramask_rt.train.recogniser.training import load_recogniser
 # A threshold for one false accept in a thousand needs several thousand pairs of different people.
 FEWEST_PEOPLE, MOST_PEOPLE = 100, 2000
 LEAST_AGREEMENT = 0.999
+# A share of the axes' mean variance. An axis with less holds mostly the student's own error.
+VARIANCE_FLOOR = 0.25
 
 
 def export_recogniser(source: Path, output: Path, people: Path) -> float:
     """Write the `.keras` recogniser `source` as the ONNX file `output`, with its gradient graph beside it.
 
     Args:
-        people: a folder with one photo each of many people, on which the threshold is set.
+        people: a folder with one photo each of many people, on which the threshold and the emphasis are set.
 
     Returns:
         The threshold: the cosine that one in a thousand pairs of those people exceeds.
@@ -57,8 +59,18 @@ def export_recogniser(source: Path, output: Path, people: Path) -> float:
             )
         threshold = round(match_threshold(embeddings, np.arange(len(embeddings))), 4)
         _save(model, facts | {"threshold": threshold}, partial)
-        onnx.save(compress_weights(gradient_graph(weights)), partial_gradient)
+        onnx.save(compress_weights(gradient_graph(weights, axis_emphasis(embeddings))), partial_gradient)
     return threshold
+
+
+def axis_emphasis(embeddings: np.ndarray) -> np.ndarray:
+    """Weigh each axis by the inverse of its variance among people, so that a face has a product of about 1 with itself.
+
+    A student leans on its first principal components, while a stronger recogniser uses its axes more evenly.
+    """
+    variances = embeddings.var(axis=0)
+    emphasis = 1 / (variances + VARIANCE_FLOOR * variances.mean())
+    return emphasis / (emphasis @ np.mean(embeddings**2, axis=0))
 
 
 def _save(model: onnx.ModelProto, facts: dict[str, object], path: Path) -> None:

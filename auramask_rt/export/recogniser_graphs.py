@@ -23,14 +23,20 @@ def embedding_graph(weights: Weights) -> onnx.ModelProto:
     return passes.model(["image"], embedding=passes.forward())
 
 
-def gradient_graph(weights: Weights) -> onnx.ModelProto:
-    """Make the graph that gives the unit `embedding`, and the `gradient` in `image` of its product with `direction`."""
+def gradient_graph(weights: Weights, emphasis: np.ndarray) -> onnx.ModelProto:
+    """Make the graph that gives the unit `embedding`, and the `gradient` in `image` of its product with `direction`.
+
+    The gradient takes the embedding's length for a constant. Steps down a true cosine also shorten the embedding,
+    which fools this recogniser and no other.
+
+    Args:
+        emphasis: the weight of each of the embedding's axes in that product.
+    """
     passes = _Passes(weights)
     node, raw = passes.node, passes.forward()
     length = node("Sqrt", node("ReduceSum", node("Mul", raw, raw), [1]))
     embedding = node("Div", raw, length)
-    along = node("ReduceSum", node("Mul", embedding, "direction"), [1])
-    slope = node("Div", node("Sub", "direction", node("Mul", along, embedding)), length)
+    slope = node("Div", node("Mul", "direction", emphasis.astype(np.float32)), length)
     return passes.model(["image", "direction"], embedding=embedding, gradient=passes.backward(slope))
 
 

@@ -8,13 +8,14 @@ tensors. Planes have the inner face's size on their last two axes, and a number 
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from auramask_rt.runtime.defenses.fields import VARIABLES, Array, expand, field_limits, guides, variable_gradients
 from auramask_rt.runtime.defenses.keys import key_direction
-from auramask_rt.runtime.faces.alignment import INNER_SIZE
+from auramask_rt.runtime.faces.alignment import INNER_SIZE, INNER_TEMPLATE
 from auramask_rt.runtime.models.metadata import Fitting
 
 MIDDLE = (INNER_SIZE - 1) / 2
@@ -24,6 +25,8 @@ JITTERS = [(1, 0, 0), *np.random.default_rng(0).normal((1, 0, 0), (0.03, 1.2, 1.
 MIDDLE_PART = np.s_[24:80, 24:72]
 """The part of the inner face whose mean says how dark it is."""
 BROADEST = min(each.grid for each in VARIABLES)
+# People notice a change in the eyes first, and recognisers depend little on the eyeballs themselves.
+EYE_HALF_AXES, EYES_SPARED = (8.5, 4.5), 0.8
 TINY = 1e-12
 
 Evaluate = Callable[[list[Array], np.ndarray], tuple[Array, Sequence[Array]]]
@@ -59,7 +62,8 @@ def descend(
         level: the mean of its `MIDDLE_PART` in colour.
         scale: how much its crop enlarges the face.
     """
-    guide_maps = guides(xp, grey)
+    guide_maps = {name: each * _allowed_share() for name, each in guides(xp, grey).items()}
+    fields = [field * _allowed_share() for field in fields]
     # A small face can't hold the finer part of a change. It needs more of the rest, above all of the broad variables,
     # and at its size more does not show.
     boost = xp.clip(scale / settings.small_scale, 1, settings.most_boost)
@@ -90,6 +94,14 @@ def descend(
         kept *= 1 - settings.fade * rate
     current[2] = xp.expm1(current[2])
     return current, kept
+
+
+@cache
+def _allowed_share() -> np.ndarray:
+    """The share of a change that each pixel of the inner face may have, which is little on the eyes."""
+    places = np.indices((INNER_SIZE, INNER_SIZE)).T[:, :, None]
+    distances = np.linalg.norm((places - INNER_TEMPLATE[:2]) / EYE_HALF_AXES, axis=-1).min(axis=-1)
+    return (1 - EYES_SPARED * np.exp(-(distances**4))).astype(np.float32)
 
 
 def _view(step: int) -> np.ndarray:

@@ -33,23 +33,23 @@ class EngineSettings:
 class Fitting:
     """The settings of the gradient steps that fit a face defense's change to each face."""
 
-    goal: float = -0.22
+    goal: float = -0.09
     """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
     goal_per_step: float = -0.009
     """What each step adds to the goal. More steps fool this recogniser more than they fool others."""
-    key_weight: float = 0.7
+    key_weight: float = 0.6
     """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
-    rate: float = 0.25
+    rate: float = 0.35
     """The size of the first step, for variables that range from -1 to 1. It falls to zero over the steps."""
     fade: float = 1.03
     """The share of the change that a step of size 1 removes."""
     gain: float = 1.0
     """How quickly the steps grow for a face that is short of the goal, and shrink for one that is past it."""
-    most_effort: float = 1.6
+    most_effort: float = 1.3
     """The most by which they grow."""
     limit: float = 0.9
     """The share of each field's reach past which the steps don't take it."""
-    momentum: float = 0.7
+    momentum: float = 0.0
     """The share of the earlier steps' gradient that each step keeps."""
     clip_strength: float = 1.27
     """The multiple of a fitted change that a clip gets. It has fewer steps, and a frame that matches is not redone."""
@@ -61,7 +61,7 @@ class Fitting:
     """A face that is enlarged by more than this for its crop, as one under 50 px wide is, gets larger steps."""
     most_boost: float = 2.5
     """The most by which they are larger."""
-    weights: tuple[float, ...] = (0.65, 2.8, 0.8, 1.5, 0.7, 0.7, 0.4, 0.4)
+    weights: tuple[float, ...] = (0.65, 3.6, 0.8, 1.5, 0.55, 0.55, 0.25, 0.25)
     """How much the steps use each variable of the fields. More of the first smudges eyes; of the last, warps faces."""
 
 

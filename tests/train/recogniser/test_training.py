@@ -4,7 +4,10 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
+from auramask_rt.export.recogniser import axis_emphasis
 from auramask_rt.export.recogniser_graphs import gradient_graph
 from auramask_rt.runtime.backends import open_backend
 from auramask_rt.runtime.faces.recogniser import BUNDLED_RECOGNISER, Recogniser, gradient_path, unit
@@ -38,14 +41,25 @@ def test_the_written_backward_pass_is_tensorflows(tmp_path):
         tf.constant(random.random((2, 96, 96, 3), np.float32)),
         random.standard_normal((2, 256), np.float32),
     )
+    emphasis = random.uniform(0.2, 5, 256).astype(np.float32)
     with tf.GradientTape() as tape:
         tape.watch(image)
-        product = tf.reduce_sum(tf.nn.l2_normalize(network(image), axis=1) * direction)
+        raw = network(image)
+        product = tf.reduce_sum(raw / tf.stop_gradient(tf.norm(raw, axis=1, keepdims=True)) * direction * emphasis)
     expected = tape.gradient(product, image).numpy().transpose(0, 3, 1, 2)
-    onnx.save(gradient_graph(folded_weights(network)), tmp_path / "g.onnx")
+    onnx.save(gradient_graph(folded_weights(network), emphasis), tmp_path / "g.onnx")
     with open_backend(tmp_path / "g.onnx", "onnxruntime") as graph:
         found = graph.run({"image": image.numpy().transpose(0, 3, 1, 2).copy(), "direction": direction})["gradient"]
     assert np.linalg.norm(found - expected) < 1e-4 * np.linalg.norm(expected)
+
+
+@given(st.integers(0, 99))
+def test_the_emphasis_evens_out_the_axes_and_spares_an_unused_one(seed):
+    embeddings = unit(np.random.default_rng(seed).normal(size=(500, 4)) * [3, 2, 1, 0])
+    emphasis = axis_emphasis(embeddings)
+    assert (np.diff(emphasis) > 0).all()
+    assert emphasis[-1] < 20 * emphasis[0]
+    assert np.mean(embeddings**2 @ emphasis) == pytest.approx(1)
 
 
 def test_an_export_of_the_stored_weights_is_the_bundled_recogniser(astronaut, tmp_path, monkeypatch):
