@@ -15,7 +15,7 @@ from auramask_rt.runtime.faces.alignment import FACE_TEMPLATE
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "runtime" / "samples"
-FORMAT_1, FORMAT_2 = "bd7e864", "b4bc762"
+FORMAT_1, FORMAT_2, RELEASE_0_3_0 = "bd7e864", "b4bc762", "2f97b8f"
 TINY_ARCH = {"widths": [4, 4, 4], "convolutions": [1, 1, 1]}
 
 

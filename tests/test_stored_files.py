@@ -16,7 +16,16 @@ from auramask_rt.runtime.models.metadata import Metadata
 from auramask_rt.train.networks.bounded import build_bounded_network
 from auramask_rt.train.recipe import load_defense_recipe
 from auramask_rt.train.storage.keras_file import load_metadata, load_network
-from tests.helpers import FORMAT_1, FORMAT_2, SAMPLES, aurart, difference, logged, released_file
+from tests.helpers import FORMAT_1, FORMAT_2, RELEASE_0_3_0, SAMPLES, aurart, difference, logged, released_file
+
+
+def test_a_defense_keeps_the_settings_of_its_steps_and_protects_with_them(astronaut, tmp_path):
+    stored = released_file(RELEASE_0_3_0, "auramask_rt/runtime/models/bundled/face-et.onnx", tmp_path)
+    protector = Protector(stored, verify=False, seed=0)
+    assert protector.backend.metadata.fitting.momentum == 0.7
+    result = protector.protect(astronaut)
+    identity = protector.verifier.identity(astronaut, result.faces[0])
+    assert protector.verifier.similarity(result.image, result.faces[0], identity) < 0
 
 
 @pytest.mark.parametrize("commit", [FORMAT_1, FORMAT_2])

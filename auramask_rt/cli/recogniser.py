@@ -37,7 +37,7 @@ def train(recipe: Path, output: Path, **overrides: Any) -> None:
     "--people",
     required=True,
     type=options.FOLDER,
-    help="One photo each of 100 or more people, to set the threshold on.",
+    help="One photo each of 100 or more people, to calibrate on.",
 )
 @options.onnx_output
 def export(model: Path, people: Path, output: Path | None) -> None:
