@@ -33,11 +33,11 @@ class EngineSettings:
 class Fitting:
     """The settings of the gradient steps that fit a face defense's change to each face."""
 
-    goal: float = -0.09
+    goal: float = -0.115
     """The bundled recogniser's cosine, between the changed face and the original, that the steps aim for."""
     goal_per_step: float = -0.009
     """What each step adds to the goal. More steps fool this recogniser more than they fool others."""
-    key_weight: float = 0.6
+    key_weight: float = 0.55
     """How strongly they also move the face toward its key's direction, which keeps protected photos apart."""
     rate: float = 0.35
     """The size of the first step, for variables that range from -1 to 1. It falls to zero over the steps."""
@@ -45,13 +45,13 @@ class Fitting:
     """The share of the change that a step of size 1 removes."""
     gain: float = 1.0
     """How quickly the steps grow for a face that is short of the goal, and shrink for one that is past it."""
-    most_effort: float = 1.3
+    most_effort: float = 1.55
     """The most by which they grow."""
     limit: float = 0.9
     """The share of each field's reach past which the steps don't take it."""
     momentum: float = 0.0
     """The share of the earlier steps' gradient that each step keeps."""
-    clip_strength: float = 1.27
+    clip_strength: float = 1.2
     """The multiple of a fitted change that a clip gets. It has fewer steps, and a frame that matches is not redone."""
     dark_level: float = 0.45
     """A face whose middle is darker than this, with white as 1, gets more change, since a gain moves it less."""
