@@ -27,7 +27,7 @@ def gradient_graph(weights: Weights, emphasis: np.ndarray) -> onnx.ModelProto:
     """Make the graph that gives the unit `embedding`, and the `gradient` in `image` of its product with `direction`.
 
     The gradient takes the embedding's length for a constant. Steps down a true cosine also shorten the embedding,
-    which fools this recogniser and no other.
+    which carries over less well to other recognisers.
 
     Args:
         emphasis: the weight of each of the embedding's axes in that product.
